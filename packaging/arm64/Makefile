@@ -1,0 +1,2 @@
+TARGET := aarch64-unknown-linux-gnu
+include packaging/function.mk

@@ -1,0 +1,27 @@
+# What `sam build` runs, in the root of the checkout. The Architecture parameter chooses the Makefile that sets TARGET.
+
+BUCKETWATCH_POLICY ?= policy.yaml
+BUCKETWATCH_PROFILE ?= release
+CARGO_TARGET_DIR ?= target
+
+# The glibc of provided.al2023.
+GLIBC := 2.34
+
+.PHONY: build-Function policy binary-release binary-dev
+
+build-Function: binary-$(BUCKETWATCH_PROFILE)
+
+policy:
+	cargo run --locked --no-default-features --example check-policy -- "$(BUCKETWATCH_POLICY)"
+	install -m 644 "$(BUCKETWATCH_POLICY)" "$(ARTIFACTS_DIR)/policy.yaml"
+
+# The policy comes first, so that a bad one fails before the long build.
+binary-release: policy
+	cargo lambda build --locked --release --target $(TARGET).$(GLIBC) \
+		--no-default-features --features function --bin bucketwatch-lambda \
+		--lambda-dir "$(ARTIFACTS_DIR)" --flatten bucketwatch-lambda
+
+# For an emulator on this machine, never for Lambda: it is linked for the host, to share `cargo build`'s cache.
+binary-dev: policy
+	cargo build --locked --bin bucketwatch-lambda
+	install -s "$(CARGO_TARGET_DIR)/debug/bucketwatch-lambda" "$(ARTIFACTS_DIR)/bootstrap"

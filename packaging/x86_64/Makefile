@@ -1,0 +1,2 @@
+TARGET := x86_64-unknown-linux-gnu
+include packaging/function.mk
