@@ -1,0 +1,75 @@
+//! Reading the files that users name, within limits.
+
+use std::{fs::File, io::Read, path::Path};
+
+use anyhow::{Context, Result, bail, ensure};
+use flate2::read::MultiGzDecoder;
+use serde::de::DeserializeOwned;
+
+use crate::{model::text::visible, policy::Policy};
+
+/// For lifecycle files and sandboxes. A thousand rules with the longest prefixes, indented, take 2 MiB.
+pub const LARGEST_SETTINGS: u64 = 16 << 20;
+
+pub fn shown(path: &Path) -> String {
+    visible(&path.to_string_lossy()).into_owned()
+}
+
+/// The text of a file of at most `limit` bytes, without its BOM. One named `*.gz` is unpacked first.
+pub fn read_text(path: &Path, limit: u64) -> Result<String> {
+    let read = || {
+        let file = File::open(path)?;
+        let is_packed = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
+        if is_packed { decode(MultiGzDecoder::new(file), limit) } else { decode(file, limit) }
+    };
+    read().with_context(|| format!("cannot read {}", shown(path)))
+}
+
+fn decode(source: impl Read, limit: u64) -> Result<String> {
+    let mut bytes = Vec::new();
+    source.take(limit + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= limit, "it is larger than the limit of {} MiB", limit >> 20);
+    match bytes.as_slice() {
+        [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [1..=255, 0, _, 0, ..] | [0, 1..=255, 0, ..] => {
+            bail!("it is UTF-16, as Windows PowerShell's `>` writes it; save it as UTF-8 (`| Out-File -Encoding utf8`)")
+        }
+        [0x1F, 0x8B, ..] => bail!("it is gzipped; unpack it, or end its name in .gz"),
+        [0xEF, 0xBB, 0xBF, ..] => _ = bytes.drain(..3),
+        _ => {}
+    }
+    String::from_utf8(bytes).context("it is not UTF-8 text")
+}
+
+/// `what` completes "FILE is not …".
+pub fn read_json<T: DeserializeOwned>(path: &Path, limit: u64, what: &str) -> Result<T> {
+    serde_json::from_str(&read_text(path, limit)?).with_context(|| format!("{} is not {what}", shown(path)))
+}
+
+impl Policy {
+    /// Reads a policy file. The error shows every mistake in it, each with its line.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        Ok(Self::parse(&shown(path), &read_text(path, Self::LARGEST_FILE)?)?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bom_is_dropped_and_other_encodings_are_named() {
+        assert_eq!(decode("\u{feff}{}".as_bytes(), 9).unwrap(), "{}");
+        let cases: [(&[u8], &str); 4] =
+            [(b"\xFF\xFE{\0", "UTF-16"), (b"{\0}\0", "UTF-16"), (b"\x1F\x8B", "gzipped"), (b"caf\xE9", "not UTF-8")];
+        for (bytes, cause) in cases {
+            assert!(decode(bytes, 9).unwrap_err().to_string().contains(cause), "{cause}");
+        }
+    }
+
+    #[test]
+    fn an_endless_file_is_refused_at_its_limit() {
+        assert!(decode(std::io::repeat(b' ').take(1 << 20), 1 << 20).is_ok());
+        assert!(decode(std::io::repeat(b' '), 1 << 20).unwrap_err().to_string().contains("limit of 1 MiB"));
+    }
+}

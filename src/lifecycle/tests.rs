@@ -1,0 +1,185 @@
+//! The exact answers, held against trying every object.
+
+use proptest::prelude::*;
+use serde_json::json;
+use strum::VariantArray;
+
+use super::{testing::*, *};
+use crate::model::{Example, Fate, Lifecycle, Tags, Versioning};
+
+const CLASSES: [&str; 3] = ["GLACIER", "DEEP_ARCHIVE", "STANDARD_IA"];
+
+fn names(fate: Fate) -> &'static [&'static str] {
+    match fate {
+        Fate::Expired => &["expire"],
+        Fate::OldVersionDeleted => &["delete-old"],
+        Fate::Archived => &CLASSES[..2],
+    }
+}
+
+fn comes_sooner(new: &Lifecycle, old: &Lifecycle, versioning: Versioning, what: &[&str], object: &Object) -> bool {
+    let (new, old) = (steps(new, versioning, object), steps(old, versioning, object));
+    let is_compared = |step: &&Step| what.contains(&step.what.as_str());
+    let deleted_first = |step: &Step| {
+        new.iter().chain(&old).any(|other| match other.what.as_str() {
+            "expire" if CLASSES.contains(&step.what.as_str()) => {
+                other.as_early(step) && (versioning == Versioning::Unversioned || !step.as_early(other))
+            }
+            "delete-old" => step.what.starts_with("old ") && other.as_early(step),
+            _ => false,
+        })
+    };
+    new.iter()
+        .filter(is_compared)
+        .any(|step| !old.iter().filter(is_compared).any(|other| other.as_early(step)) && !deleted_first(step))
+}
+
+fn object(example: Example) -> Object {
+    assert!(!example.key.is_empty());
+    Object { key: example.key, tags: example.tags, size: example.size }
+}
+
+fn region((prefix, tags, above, below): &Selector) -> Region {
+    Region::new(prefix, tags.iter().map(|(key, value)| ((*key).into(), (*value).into())).collect(), *above, *below)
+}
+
+fn selection(entry: &Selector, except: &[Selector]) -> Selection {
+    Selection { region: region(entry), except: except.iter().map(region).collect() }
+}
+
+fn any_entry() -> impl Strategy<Value = (Selector, Vec<Selector>)> {
+    (any_selector(), proptest::collection::vec(any_selector(), 0..3))
+}
+
+proptest! {
+    #![proptest_config(seeded(400))]
+
+    #[test]
+    fn a_fate_comes_sooner_exactly_when_it_does_for_some_object((old, new) in any_edit(), state in any_versioning()) {
+        let (before, after) = (Effects::of(&old, state), Effects::of(&new, state));
+        for &fate in Fate::VARIANTS {
+            let proves = |object: &Object| comes_sooner(&new, &old, state, names(fate), object);
+            let breaches = sooner(&after, &before, fate, now());
+            prop_assert_eq!(!breaches.is_empty(), universe().iter().any(proves), "{}", fate);
+            for breach in breaches {
+                prop_assert!(proves(&object(breach.example(fate, before.regions().chain(after.regions())))));
+            }
+        }
+    }
+
+    #[test]
+    fn other_actions_are_compared_class_by_class((old, new) in any_edit(), state in any_versioning()) {
+        let kinds = ["marker", "abort", "old GLACIER", "old DEEP_ARCHIVE", "old STANDARD_IA"];
+        let differs = |a, b| {
+            let for_object = |object| kinds.iter().chain(&CLASSES).any(|kind| comes_sooner(a, b, state, &[kind], object));
+            universe().iter().any(for_object)
+        };
+        let (earlier, later) = other_actions_differ(&Effects::of(&new, state), &Effects::of(&old, state), now());
+        prop_assert_eq!((!earlier.is_empty(), !later.is_empty()), (differs(&new, &old), differs(&old, &new)));
+    }
+
+    #[test]
+    fn a_floor_breaks_exactly_when_it_does_for_some_object(
+        rules in any_lifecycle(), state in any_versioning(), (entry, except) in any_entry(), days in 1..5u32,
+    ) {
+        let selected = selection(&entry, &except);
+        for fate in [Fate::Expired, Fate::OldVersionDeleted] {
+            let proves = |object: &Object| {
+                let early = |step: &Step| step.what == names(fate)[0] && step.days.is_none_or(|age| age < days);
+                selects(&entry, object)
+                    && !except.iter().any(|item| selects(item, object))
+                    && steps(&rules, state, object).iter().any(early)
+            };
+            let breaches = too_soon(&Effects::of(&rules, state), &selected, fate, days.into());
+            prop_assert_eq!(!breaches.is_empty(), universe().iter().any(proves));
+            for breach in breaches {
+                prop_assert!(proves(&object(breach.example(fate, &selected.except))));
+            }
+        }
+    }
+
+    #[test]
+    fn a_ceiling_breaks_exactly_when_it_does_for_some_object(
+        rules in any_lifecycle(), versioned: bool, (entry, except) in any_entry(), days in 1..7u32,
+    ) {
+        let state = if versioned { Versioning::Enabled } else { Versioning::Unversioned };
+        let lasts = |object: &Object| {
+            let steps = steps(&rules, state, object);
+            let least = |what: &str| {
+                let acting = steps.iter().filter(|step| step.what == what && step.newer == 0);
+                acting.filter_map(|step| step.days.or(step.date.filter(|date| *date <= now()).map(|_| 0))).min()
+            };
+            Some(least("expire")? + if versioned { least("delete-old")? } else { 0 })
+        };
+        let proves = |object: &Object| {
+            selects(&entry, object)
+                && !except.iter().any(|item| selects(item, object))
+                && lasts(object).is_none_or(|lasts| lasts > days)
+        };
+        let (effects, selected) = (Effects::of(&rules, state), selection(&entry, &except));
+        let stages = &[Effect::Expire, Effect::DeleteOldVersion][..=usize::from(versioned)];
+        let pieces = outliving(&effects, &selected, stages, days.into(), now());
+        prop_assert_eq!(!pieces.is_empty(), universe().iter().any(proves));
+        for (sizes, lifetime) in pieces {
+            let example = selected.region.with_sizes(sizes).example(Fate::Expired, effects.regions().chain(&selected.except));
+            let example = object(example);
+            prop_assert!(proves(&example));
+            prop_assert_eq!(lasts(&example).map(u64::from), lifetime);
+        }
+    }
+
+    #[test]
+    fn order_repeats_and_splits_leave_the_effects_alone(rules in any_lifecycle(), cut in 1..5u64) {
+        let mut respelled = rules.clone();
+        respelled.rules.reverse();
+        respelled.rules.extend(rules.rules.first().cloned());
+        // A transition is not split, since a size bound would lift its default minimum.
+        let splittable = respelled.rules.iter_mut().filter(|rule| rule.transitions.is_empty() && rule.noncurrent_version_transitions.is_empty());
+        let halves: Vec<_> = splittable.map(|small| {
+            let mut large = small.clone();
+            let below = &mut small.filter.as_mut().unwrap().and.as_mut().unwrap().object_size_less_than;
+            *below = Some(below.map_or(cut, |size| size.min(cut)));
+            let above = &mut large.filter.as_mut().unwrap().and.as_mut().unwrap().object_size_greater_than;
+            *above = (*above).max(Some(cut - 1));
+            large
+        }).collect();
+        respelled.rules.extend(halves);
+        prop_assert_eq!(Effects::of(&respelled, Versioning::Enabled), Effects::of(&rules, Versioning::Enabled));
+    }
+}
+
+#[test]
+fn every_spelling_of_a_filter_is_one_region() {
+    let tag = json!({"Key": "k"});
+    let regions = |all| rules(all).rules.iter().map(Region::of_rule).collect::<Vec<_>>();
+    let prefixed = json!([{"Prefix": "a"}, {"Filter": {"Prefix": "a"}}, {"Filter": {"And": {"Prefix": "a"}}}]);
+    assert_eq!(regions(prefixed), vec![Some(Region::new("a", Tags::new(), None, None)); 3]);
+    let tagged = json!([{"Filter": {"Tag": tag}}, {"Filter": {"And": {"Tags": [tag]}}}]);
+    assert_eq!(regions(tagged), vec![Some(Region::new("", [("k".into(), String::new())].into(), None, None)); 2]);
+    assert_eq!(regions(json!([{}, {"Filter": {}}])), vec![Some(Region::everything()); 2]);
+}
+
+#[test]
+fn no_object_has_eleven_tags_or_a_longer_key_than_s3_allows() {
+    let tagged = |count: u8| Region::new("", (0..count).map(|n| (n.to_string(), String::new())).collect(), None, None);
+    let keyed = |length| Region::new(&"k".repeat(length), Tags::new(), None, None);
+    let possible = |region: Region| region.intersect(&Region::everything()).is_some();
+    assert_eq!([tagged(10), tagged(11), keyed(1024), keyed(1025)].map(possible), [true, false, true, false]);
+}
+
+#[test]
+fn actions_read_as_english() {
+    let lifecycle = rules(json!([
+        {"Filter": {"Tag": {"Key": "deleted", "Value": "true"}}, "Expiration": {"Date": "2020-01-01"}},
+        {"Filter": {"ObjectSizeLessThan": 1000}, "Expiration": {"Date": "2030-01-01"}},
+        {"Prefix": "a\n", "Transitions": [{"Days": 1, "StorageClass": "GLACIER"}], "Expiration": {"ExpiredObjectDeleteMarker": true}},
+        {"Filter": {"And": {"ObjectSizeGreaterThan": 4, "ObjectSizeLessThan": 6}}, "NoncurrentVersionExpiration": {"NoncurrentDays": 7, "NewerNoncurrentVersions": 2}},
+        {"Filter": {"And": {"ObjectSizeGreaterThan": 0, "ObjectSizeLessThan": 1_048_577}}, "NoncurrentVersionTransitions": [{"NoncurrentDays": 30, "StorageClass": "GLACIER_IR"}]},
+        {"AbortIncompleteMultipartUpload": {"DaysAfterInitiation": 7}},
+    ]));
+    let effects = Effects::of(&lifecycle, Versioning::Enabled);
+    let sentences: Vec<String> = effects.actions.iter().map(|action| words::action(action, now())).collect();
+    insta::assert_snapshot!(sentences.join("\n"), @"");
+    assert!(words::actions(&effects.actions, now()).unwrap().ends_with("; and 4 more actions"));
+    assert_eq!(words::actions([], now()), None);
+}
