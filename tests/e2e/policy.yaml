@@ -1,0 +1,15 @@
+# No floor and no pinned value: whatever is found here is found against the accepted state.
+version: 1
+policies:
+  - name: protected
+    match:
+      names: ["protected-*"]
+    versioning:
+      protect: true
+    lifecycle:
+      protect: true
+    tags:
+      protect:
+        DataClass: {restore: true}
+        # The policy restores this key, but the stack's RestoreTagKeys leaves it out.
+        Unlisted: {restore: true}
