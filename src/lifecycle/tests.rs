@@ -179,7 +179,15 @@ fn actions_read_as_english() {
     ]));
     let effects = Effects::of(&lifecycle, Versioning::Enabled);
     let sentences: Vec<String> = effects.actions.iter().map(|action| words::action(action, now())).collect();
-    insta::assert_snapshot!(sentences.join("\n"), @"");
+    insta::assert_snapshot!(sentences.join("\n"), @r#"
+    objects smaller than 1,000 bytes expire on 2030-01-01
+    unfinished uploads of all objects are aborted after 7 days
+    old versions of objects of 1 byte to 1 MiB move to GLACIER_IR after 30 days
+    old versions of objects of exactly 5 bytes are deleted after 7 days, all but the newest 2
+    objects tagged deleted=true expire at once, since 2020-01-01 has passed
+    delete markers of objects under "a\n" are removed once no version is behind them
+    objects under "a\n" of 128 KiB or more move to GLACIER after 1 day
+    "#);
     assert!(words::actions(&effects.actions, now()).unwrap().ends_with("; and 4 more actions"));
     assert_eq!(words::actions([], now()), None);
 }
