@@ -1,6 +1,8 @@
 use super::{By::*, *};
 
 type Tag = Option<String>;
+/// Who wrote, in which second, and what.
+type Logged<'a> = (By, i64, &'a str);
 
 fn at(second: i64) -> Timestamp {
     Timestamp::UNIX_EPOCH.plus(second)
@@ -11,7 +13,7 @@ fn tag(value: &str) -> Tag {
 }
 
 /// "?" is a body that was left out, and a number is one that CloudTrail may have respelled.
-fn write(ledger: &mut Ledger<Tag>, (by, second, value): (By, i64, &str)) {
+fn write(ledger: &mut Ledger<Tag>, (by, second, value): Logged) {
     let claim = match value {
         "?" => Claim::Unknown,
         _ if value.parse::<f64>().is_ok() => Claim::Roughly(tag(value)),
@@ -20,7 +22,7 @@ fn write(ledger: &mut Ledger<Tag>, (by, second, value): (By, i64, &str)) {
     ledger.enter(Some(&format!("{by:?} {second} {value}")), by, at(second), claim);
 }
 
-fn ledger(writes: &[(By, i64, &str)]) -> Ledger<Tag> {
+fn ledger(writes: &[Logged]) -> Ledger<Tag> {
     let mut ledger = Ledger::new(tag("base"), at(10));
     writes.iter().for_each(|each| write(&mut ledger, *each));
     ledger
@@ -36,7 +38,7 @@ fn verdict(ledger: &mut Ledger<Tag>, second: i64, read: &str) -> String {
 
 #[test]
 fn the_order_of_arrival_makes_no_difference() {
-    let cases: &[(&[(By, i64, &str)], &str, &str)] = &[
+    let cases: &[(&[Logged], &str, &str)] = &[
         (&[], "x", "base"),
         (&[(Owner, 9, "old")], "base", "base"),
         (&[(Owner, 10, "a")], "a", "a"),
