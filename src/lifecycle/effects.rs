@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::Region;
+use super::{Region, Sizes};
 use crate::model::{
     Fate, Lifecycle, Versioning,
     rules::{MinimumSize, Rule, RuleStatus},
@@ -151,7 +151,9 @@ impl Effects {
         let enabled = lifecycle.rules.iter().filter(|rule| rule.status == RuleStatus::Enabled);
         let mut actions: Vec<Action> = enabled.flat_map(|rule| Action::all_of(rule, lifecycle.minimum_size)).collect();
         actions.retain(|action| versioning.has_versions() || !action.effect.needs_versions());
-        let mut actions = without_redundancy(&joined(actions));
+        actions.sort_by(|a, b| (&a.effect, a.when, a.region.order()).cmp(&(&b.effect, b.when, b.region.order())));
+        let mut actions: Vec<Action> =
+            actions.chunk_by(|a, b| a.effect == b.effect).flat_map(without_redundancy).collect();
         actions.sort_by(|a, b| (a.region.order(), &a.effect, a.when).cmp(&(b.region.order(), &b.effect, b.when)));
         Self { actions, versioning }
     }
@@ -173,33 +175,34 @@ impl Effects {
     }
 }
 
-/// Makes one action of those that differ only in sizes that touch or overlap.
-fn joined(mut actions: Vec<Action>) -> Vec<Action> {
-    actions.sort_by(|a, b| (&a.effect, a.when, a.region.order()).cmp(&(&b.effect, b.when, b.region.order())));
-    actions.dedup_by(|next, kept| {
-        let touches = kept.is_same_but_for_sizes(next) && next.region.sizes.start <= kept.region.sizes.end;
-        if touches {
-            kept.region.sizes.end = kept.region.sizes.end.max(next.region.sizes.end);
-        }
-        touches
-    });
-    actions
-}
-
-/// Cuts from each action the sizes at which a broader or earlier one does its work. Needs actions sorted by effect.
-fn without_redundancy(actions: &[Action]) -> Vec<Action> {
+/// Takes the actions of one effect, in order. Those that differ only in sizes are joined where they touch, and each is
+/// trimmed to the sizes at which no broader or earlier one does its work.
+///
+/// Sizes in an action's middle stay with it even so: cutting them out could make 250,000 actions of 1,000.
+fn without_redundancy(peers: &[Action]) -> Vec<Action> {
     let mut needed = Vec::new();
-    for peers in actions.chunk_by(|a, b| a.effect == b.effect) {
-        for action in peers {
-            let stronger = peers.iter().filter(|other| {
-                other.when.never_follows(action.when)
-                    && other.region.reaches(&action.region)
-                    && !other.is_same_but_for_sizes(action)
-            });
-            let gaps = action.region.uncovered(stronger.map(|other| &other.region));
-            needed
-                .extend(gaps.into_iter().map(|gap| Action { region: action.region.with_sizes(gap), ..action.clone() }));
-        }
+    for alike in peers.chunk_by(Action::is_same_but_for_sizes) {
+        let first = &alike[0];
+        let is_stronger = |other: &&Action| {
+            other.when.never_follows(first.when)
+                && other.region.reaches(&first.region)
+                && !other.is_same_but_for_sizes(first)
+        };
+        let stronger: Vec<&Region> = peers.iter().filter(is_stronger).map(|other| &other.region).collect();
+        let gaps = |sizes: Sizes| first.region.with_sizes(sizes).uncovered(stronger.iter().copied());
+        let trimmed = |action: &Action| {
+            let gaps = gaps(action.region.sizes.clone());
+            Some(gaps.first()?.start..gaps.last()?.end)
+        };
+        let mut spans: Vec<Sizes> = alike.iter().filter_map(trimmed).collect();
+        spans.dedup_by(|next, kept| {
+            let touches = gaps(kept.end..next.start).is_empty();
+            if touches {
+                kept.end = kept.end.max(next.end);
+            }
+            touches
+        });
+        needed.extend(spans.into_iter().map(|span| Action { region: first.region.with_sizes(span), ..first.clone() }));
     }
     needed
 }

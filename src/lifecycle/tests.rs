@@ -191,3 +191,16 @@ fn actions_read_as_english() {
     assert!(words::actions(&effects.actions, now()).unwrap().ends_with("; and 4 more actions"));
     assert_eq!(words::actions([], now()), None);
 }
+
+#[test]
+fn rules_never_make_more_actions_than_they_name() {
+    let sized = |above: u64, below: u64, days: u32| json!({"Filter": {"And": {"ObjectSizeGreaterThan": above, "ObjectSizeLessThan": below}}, "Expiration": {"Days": days}});
+    let holes = (1..=20).map(|n| sized(n * 10, n * 10 + 5, 1));
+    let broad = (0..20).map(|n| json!({"Prefix": format!("{n}/"), "Expiration": {"Days": 9}}));
+    assert_eq!(Effects::of(&rules(holes.chain(broad).collect()), Versioning::Enabled).actions.len(), 40);
+
+    let effects = |all| Effects::of(&rules(all), Versioning::Enabled);
+    let around_the_hole = effects(json!([sized(10, 20, 1), sized(0, 11, 9), sized(19, 30, 9)]));
+    assert_eq!(around_the_hole, effects(json!([sized(10, 20, 1), sized(0, 30, 9)])));
+    assert_ne!(around_the_hole, effects(json!([sized(10, 20, 1), sized(0, 11, 9), sized(20, 30, 9)])));
+}
