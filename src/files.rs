@@ -2,11 +2,14 @@
 
 use std::{fs::File, io::Read, path::Path};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use flate2::read::MultiGzDecoder;
 use serde::de::DeserializeOwned;
 
-use crate::{model::text::visible, policy::Policy};
+use crate::{
+    model::text::{clipped, visible},
+    policy::Policy,
+};
 
 /// For lifecycle files and sandboxes. A thousand rules with the longest prefixes, indented, take 2 MiB.
 pub const LARGEST_SETTINGS: u64 = 16 << 20;
@@ -42,7 +45,14 @@ fn decode(source: impl Read, limit: u64) -> Result<String> {
 
 /// `what` completes "FILE is not …".
 pub fn read_json<T: DeserializeOwned>(path: &Path, limit: u64, what: &str) -> Result<T> {
-    serde_json::from_str(&read_text(path, limit)?).with_context(|| format!("{} is not {what}", shown(path)))
+    let parsed = serde_json::from_str(&read_text(path, limit)?);
+    parsed.map_err(|error| anyhow!(json_mistake(&error))).with_context(|| format!("{} is not {what}", shown(path)))
+}
+
+/// serde quotes a key or value that it cannot use whole, and as it is.
+fn json_mistake(error: &serde_json::Error) -> String {
+    let (said, place) = (error.to_string(), format!(" at line {} column {}", error.line(), error.column()));
+    format!("{}{place}", visible(&clipped(said.strip_suffix(&place).unwrap_or(&said), 400)))
 }
 
 impl Policy {
@@ -65,6 +75,16 @@ mod tests {
         for (bytes, cause) in cases {
             assert!(decode(bytes, 9).unwrap_err().to_string().contains(cause), "{cause}");
         }
+    }
+
+    #[test]
+    fn a_mistake_in_json_is_short_and_cannot_write_to_the_terminal() {
+        let text = format!("{{\n\"\\u001b[2J{}\": 1}}", "x".repeat(9000));
+        let said = json_mistake(&serde_json::from_str::<crate::model::Lifecycle>(&text).unwrap_err());
+        assert!(
+            said.starts_with("unknown field `\\u{1b}[2Jxx") && said.ends_with("x… at line 2 column 9011"),
+            "{said}"
+        );
     }
 
     #[test]

@@ -1,19 +1,22 @@
 //! A lifecycle configuration exactly as `aws s3api` prints and takes it, so that accepted rules can be put back whole.
 
+use std::fmt;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, de};
-use serde_json::Value;
 use strum::{Display, EnumString};
 
 use super::time::parse_instant;
 
 /// S3's own limit.
 pub const MOST_RULES: usize = 1000;
+/// Of one rule's tags, or its transitions. An object has ten tags at most, and S3 six classes to move to.
+const MOST_IN_A_RULE: usize = 20;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Lifecycle {
-    #[serde(rename = "Rules", default, deserialize_with = "at_most_a_thousand")]
+    #[serde(rename = "Rules", default, deserialize_with = "at_most::<MOST_RULES, _, _>")]
     pub rules: Vec<Rule>,
     #[serde(rename = "TransitionDefaultMinimumObjectSize", default)]
     pub minimum_size: MinimumSize,
@@ -45,11 +48,11 @@ pub struct Rule {
     pub filter: Option<Filter>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expiration: Option<Expiration>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, deserialize_with = "at_most::<MOST_IN_A_RULE, _, _>", skip_serializing_if = "Vec::is_empty")]
     pub transitions: Vec<Transition>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub noncurrent_version_expiration: Option<NoncurrentExpiration>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, deserialize_with = "at_most::<MOST_IN_A_RULE, _, _>", skip_serializing_if = "Vec::is_empty")]
     pub noncurrent_version_transitions: Vec<NoncurrentTransition>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub abort_incomplete_multipart_upload: Option<AbortUpload>,
@@ -83,7 +86,7 @@ pub struct Filter {
 pub struct And {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prefix: Option<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, deserialize_with = "at_most::<MOST_IN_A_RULE, _, _>", skip_serializing_if = "Vec::is_empty")]
     pub tags: Vec<Tag>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub object_size_greater_than: Option<u64>,
@@ -146,12 +149,29 @@ pub struct AbortUpload {
     pub days_after_initiation: Option<u32>,
 }
 
-fn at_most_a_thousand<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Rule>, D::Error> {
-    let rules = Vec::<Rule>::deserialize(input)?;
-    if rules.len() > MOST_RULES {
-        return Err(de::Error::custom(format!("{} rules, but a bucket can have at most {MOST_RULES}", rules.len())));
+/// Stops at the first item too many, since a rule takes twenty times the room in memory that it can in a file.
+fn at_most<'de, const MOST: usize, T: Deserialize<'de>, D: Deserializer<'de>>(input: D) -> Result<Vec<T>, D::Error> {
+    struct Items<T, const MOST: usize>(Vec<T>);
+
+    impl<'de, T: Deserialize<'de>, const MOST: usize> de::Visitor<'de> for Items<T, MOST> {
+        type Value = Vec<T>;
+
+        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+            f.write_str("a list")
+        }
+
+        fn visit_seq<A: de::SeqAccess<'de>>(mut self, mut list: A) -> Result<Vec<T>, A::Error> {
+            while let Some(item) = list.next_element()? {
+                if self.0.len() == MOST {
+                    return Err(de::Error::custom(format!("this list may have at most {MOST} items")));
+                }
+                self.0.push(item);
+            }
+            Ok(self.0)
+        }
     }
-    Ok(rules)
+
+    input.deserialize_seq(Items::<T, MOST>(Vec::new()))
 }
 
 fn any_case<'de, D: Deserializer<'de>>(input: D) -> Result<RuleStatus, D::Error> {
@@ -161,16 +181,40 @@ fn any_case<'de, D: Deserializer<'de>>(input: D) -> Result<RuleStatus, D::Error>
 
 /// The AWS CLI prints a date in ISO 8601 or, under `cli_timestamp_format`, as seconds since 1970.
 fn date<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Timestamp>, D::Error> {
-    let Some(value) = Option::<Value>::deserialize(input)? else { return Ok(None) };
-    // A smaller number is more likely 20270301 than a day in the early seventies.
-    let from_seconds = |seconds: f64| (seconds >= 1e8).then(|| Timestamp::from_second(seconds as i64).ok()).flatten();
-    let instant = value.as_str().and_then(parse_instant).or_else(|| value.as_f64().and_then(from_seconds));
-    instant.map(Some).ok_or_else(|| de::Error::custom(format!("{value} is not a date; write it as \"2027-03-01\"")))
+    struct Date;
+
+    impl de::Visitor<'_> for Date {
+        type Value = Option<Timestamp>;
+
+        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+            f.write_str("a date such as \"2027-03-01\"")
+        }
+
+        fn visit_unit<E>(self) -> Result<Self::Value, E> {
+            Ok(None)
+        }
+
+        fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
+            parse_instant(text).map(Some).ok_or_else(|| E::invalid_value(de::Unexpected::Str(text), &self))
+        }
+
+        fn visit_u64<E: de::Error>(self, seconds: u64) -> Result<Self::Value, E> {
+            self.visit_f64(seconds as f64)
+        }
+
+        fn visit_f64<E: de::Error>(self, seconds: f64) -> Result<Self::Value, E> {
+            // A smaller number is more likely 20270301 than a day in the early seventies.
+            let instant = Timestamp::from_second(seconds as i64).ok().filter(|_| seconds >= 1e8);
+            instant.map(Some).ok_or_else(|| E::invalid_value(de::Unexpected::Other(&seconds.to_string()), &self))
+        }
+    }
+
+    input.deserialize_any(Date)
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
 
@@ -196,7 +240,10 @@ mod tests {
     fn a_date_may_be_seconds_since_1970() {
         let dated = |date: Value| read(json!({"Status": "enabled", "Expiration": {"Date": date}}));
         assert_eq!(dated(json!(1_803_859_200.0)).unwrap(), dated(json!("2027-03-01")).unwrap());
-        assert!(dated(json!(20_270_301)).unwrap_err().to_string().contains("not a date"));
+        assert_eq!(dated(json!(1_803_859_200)).unwrap(), dated(json!("2027-03-01")).unwrap());
+        for odd in [json!(20_270_301), json!("03/01/2027"), json!(1e18), json!([])] {
+            assert!(dated(odd).unwrap_err().to_string().contains("expected a date such as"));
+        }
     }
 
     #[test]
@@ -211,5 +258,8 @@ mod tests {
             |count| serde_json::from_value::<Lifecycle>(json!({"Rules": vec![json!({"Status": "Enabled"}); count]}));
         assert!(many(MOST_RULES).is_ok());
         assert!(many(MOST_RULES + 1).unwrap_err().to_string().contains("at most 1000"));
+        let moves = vec![json!({"StorageClass": "GLACIER"}); MOST_IN_A_RULE + 1];
+        let error = read(json!({"Status": "Enabled", "Transitions": moves})).unwrap_err();
+        assert!(error.to_string().contains("at most 20"), "{error}");
     }
 }

@@ -10,7 +10,7 @@ pub fn visible(text: &str) -> Cow<'_, str> {
     let hidden = |c: char| {
         c.is_control()
             || matches!(c, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}')
-            || matches!(c, '\u{2060}'..='\u{2069}' | '\u{feff}')
+            || matches!(c, '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
     };
     if !text.contains(hidden) {
         return Cow::Borrowed(text);
@@ -35,8 +35,12 @@ pub fn inline(text: &str) -> String {
     visible(&clipped(text, LONGEST_QUOTE)).into_owned()
 }
 
+/// A long one loses its middle, since two prefixes that are nearly the same tend to differ at the end.
 pub fn quoted(text: &str) -> String {
-    format!("\"{}\"", inline(text).replace('"', "\\\""))
+    let end = text.char_indices().nth_back(LONGEST_QUOTE / 3 - 1).map_or(0, |(at, _)| at);
+    let (start, end) = text.split_at(end);
+    let start = clipped(start, LONGEST_QUOTE - LONGEST_QUOTE / 3);
+    format!("\"{}{}\"", visible(&start).replace('"', "\\\""), visible(end).replace('"', "\\\""))
 }
 
 /// One word of a POSIX shell command.
@@ -99,6 +103,8 @@ mod tests {
     fn clipping_counts_characters() {
         assert_eq!(clipped("äöü", 3), "äöü");
         assert_eq!(clipped("äöüß", 3), "äö…");
+        assert_eq!(quoted(&"ä".repeat(120)), format!("\"{}\"", "ä".repeat(120)));
+        assert_eq!(quoted(&("ä".repeat(120) + "/")), format!("\"{}…{}/\"", "ä".repeat(79), "ä".repeat(39)));
     }
 
     #[test]
