@@ -71,16 +71,17 @@ fn named(list: &Value) -> Option<Named> {
         };
         Some((as_text(&tag["Key"])?, claim))
     };
-    each(list.get("Tag")?).map(tag).collect()
+    each(list.get("Tag").filter(|tags| !tags.is_null())?).map(tag).collect()
 }
 
 fn lifecycle(parameters: &Value) -> Option<Lifecycle> {
     let rules: Vec<Value> =
-        each(parameters["LifecycleConfiguration"].get("Rule")?).map(|rule| as_printed(rule, "Rule")).collect();
+        each(&parameters["LifecycleConfiguration"]["Rule"]).map(|rule| as_printed(rule, "Rule")).collect();
     let mut lifecycle: Lifecycle = serde_json::from_value(serde_json::json!({"Rules": rules})).ok()?;
     let header = parameters["x-amz-transition-default-minimum-object-size"].as_str();
     lifecycle.minimum_size = header.and_then(|size| size.parse().ok()).unwrap_or_default();
-    Some(lifecycle)
+    // S3 takes no configuration without rules, so such a body is not what was sent.
+    (!lifecycle.rules.is_empty()).then_some(lifecycle)
 }
 
 /// From CloudTrail's spelling of the element `name` to that of `aws s3api`.

@@ -54,6 +54,10 @@ pub fn read(record: &Value, envelope: &Envelope) -> Result<Request> {
         .filter_map(|entry| Some((entry["ARN"].as_str().or(entry["arn"].as_str())?, entry)))
         .collect();
     let named = ["resource", "resourceArn"].into_iter().filter_map(|key| parameters[key].as_str());
+    // A record may also name the bucket behind an access point, whose tags must not pass for the bucket's.
+    if name.ends_with("Resource") && named.clone().any(|arn| arn.starts_with("arn:") && bucket_of(arn).is_none()) {
+        return Ok(Request::Ignored(format!("{name} was not for a bucket")));
+    }
     let mut arns = resources.iter().map(|(arn, _)| *arn).chain(named);
     let has_arns = arns.clone().next().is_some();
     let bucket = match text(&parameters["bucketName"]).filter(|name| is_bucket_name(name)) {

@@ -50,6 +50,12 @@ fn what_is_no_change_to_a_bucket_is_ignored() {
         with(call("DeleteBucket", json!({})), json!({"errorCode": "BucketNotEmpty"})),
         with(call("TagResource", json!({})), json!({"eventSource": "apigateway.amazonaws.com"})),
         with(call("TagResource", json!({})), access_point),
+        call("TagResource", json!({"resourceArn": "arn:aws:s3:us-east-1:111122223333:accesspoint/a"})),
+        with(call("UntagResource", json!({})), json!({"requestParameters": null})),
+        with(
+            call("DeleteBucket", json!({})),
+            json!({"requestParameters": null, "resources": {"ARN": "arn:aws:s3:::a/key"}}),
+        ),
         call("PutBucketCors", json!({})),
         enveloped("forged.s3", call("DeleteBucket", json!({}))),
         json!({"source": "forged", "detail-type": "Scheduled Event"}),
@@ -132,8 +138,9 @@ fn a_logged_lifecycle_is_read_as_the_rules_that_were_sent() {
     ]));
     let claim = |body| event(call("PutBucketLifecycle", json!({"LifecycleConfiguration": body}))).kind;
     assert_eq!(claim(logged), ChangeKind::Lifecycle(Claim::Roughly(sent)));
-    assert_eq!(claim(json!({"Rule": [7]})), ChangeKind::Lifecycle(Claim::Unknown));
-    assert_eq!(claim(json!(null)), ChangeKind::Lifecycle(Claim::Unknown));
+    for odd in [json!({"Rule": [7]}), json!({"Rule": []}), json!({"Rule": null}), json!(null)] {
+        assert_eq!(claim(odd), ChangeKind::Lifecycle(Claim::Unknown));
+    }
 }
 
 #[test]
@@ -151,6 +158,7 @@ fn a_logged_tag_edit_says_how_sure_each_value_is() {
     assert_eq!(edit("PutBucketTagging", json!({"Tagging": {"TagSet": tags}})), [exactly, roughly, removed.clone()]);
     assert_eq!(edit("UntagResource", json!({"tagKeys": "b"})), [None, removed.clone(), None]);
     assert_eq!(edit("PutBucketTagging", json!({"Tagging": {"TagSet": ""}})), edit("DeleteBucketTagging", json!({})));
+    assert_eq!(edit("PutBucketTagging", json!({"Tagging": {"TagSet": {"Tag": null}}}))[0], Some(Claim::Unknown));
     for name in ["PutBucketTagging", "TagResource", "UntagResource"] {
         assert_eq!(event(call(name, json!({}))).kind, ChangeKind::Tags(TagEdit::unknown()));
     }
