@@ -5,7 +5,7 @@ use crate::{
         Check, Finding, Fingerprint, Severity, Tags,
         text::{listed, quoted},
     },
-    policy::{Guard, Pattern, Scope},
+    policy::{Entry, Guard, Pattern, Scope},
 };
 
 pub fn required(scope: &Scope, tags: &Tags) -> Vec<Finding> {
@@ -47,6 +47,19 @@ pub fn changed(scope: &Scope, tags: &Tags, accepted: Option<&Tags>) -> Vec<Findi
             )),
             ..differs(key, tags.get(key), accepted.and_then(|tags| tags.get(key)), &policy.name)
         }));
+    }
+    // A pin has the most to say about its key, but the finding names the first policy that is broken.
+    for finding in &mut findings {
+        let key = &finding.subject;
+        let has_changed = accepted.and_then(|was| was.get(key)).is_some_and(|was| tags.get(key) != Some(was));
+        let is_broken = |policy: &&&Entry| {
+            policy.name == finding.policy
+                || has_changed && policy.tags.protect.get(key).is_some_and(|protection| protection.value.is_none())
+                || policy.applies_to.is_met_by(accepted) && policy.applies_to.unmet_keys(tags).any(|unmet| unmet == key)
+        };
+        if let Some(first) = scope.policies.iter().find(is_broken) {
+            finding.policy.clone_from(&first.name);
+        }
     }
     findings
 }

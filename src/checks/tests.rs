@@ -170,6 +170,17 @@ fn a_second_broken_policy_adds_evidence_but_no_finding() {
 }
 
 #[test]
+fn a_changed_tag_names_the_first_policy_that_it_breaks() {
+    let named = |first: &str, was: &str, is: &str| {
+        let section = format!("{first}}}, {{name: q, tags: {{protect: {{K: {{value: x}}}}}}");
+        findings(&section, &with_tags(json!({"K": was})), &with_tags(json!({"K": is}))).remove(0).policy
+    };
+    assert_eq!([named("tags: {protect: {K: {}}}", "x", "y"), named("tags: {protect: {K: {}}}", "y", "y")], ["p", "q"]);
+    assert_eq!([named("match: {tags: {K: x}}", "x", "y"), named("match: {tags: {K: [x, y]}}", "x", "y")], ["p", "q"]);
+    assert_eq!(named("tags: {protect: {K: {value: y}}}", "x", "y"), "q");
+}
+
+#[test]
 fn a_refused_read_is_a_finding_only_where_a_check_needs_it() {
     let refused = || "AccessDenied".to_owned();
     let reads = Reads {

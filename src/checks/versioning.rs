@@ -14,11 +14,11 @@ pub fn state(scope: &Scope, state: Versioning) -> Option<Finding> {
     let forbids = |allow: &[Versioning]| !allow.is_empty() && !allow.contains(&state);
     let policy = scope.policies.iter().find(|policy| forbids(&policy.versioning.allow))?;
     let allow = &policy.versioning.allow;
-    let reachable = allow.iter().find(|wanted| wanted.has_versions()).unwrap_or(&Unversioned);
+    let safest = [Enabled, Suspended].into_iter().find(|wanted| allow.contains(wanted)).unwrap_or(Unversioned);
     Some(Finding {
         summary: format!("The bucket's versioning is {state}, but must be {}.", listed(allow, "or")),
         consequence: Some(meaning(state).to_owned()),
-        fix: way_to(scope, *reachable, state),
+        fix: way_to(scope, safest, state),
         evidence: Fingerprint::of(&state),
         ..Finding::new(Check::VersioningState, "versioning", Severity::High, &policy.name)
     })
