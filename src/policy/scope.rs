@@ -102,7 +102,7 @@ impl Policy {
             let by = &exemption.applies_to;
             by.names.is_empty()
                 && by.regions.is_empty()
-                && by.accounts.iter().any(|listed| listed == account)
+                && (by.accounts.is_empty() || by.accounts.iter().any(|listed| listed == account))
                 && exemption.hides(finding)
                 && !exemption.has_expired(now)
         })

@@ -144,6 +144,12 @@ fn anchors_and_merges_are_written_out() {
 }
 
 #[test]
+fn json_is_read_however_a_program_wrote_it() {
+    let json = "{\r\n\t\"version\":1,\r\n\t\"policies\"\t:\t[{\"name\":\t\"a\\/\\u00fc\\ud83d\\ude00\"}]\r\n}";
+    assert_eq!(Policy::parse("p", json).unwrap().policies[0].name, "a/ü😀");
+}
+
+#[test]
 fn bombs_are_refused() {
     let level = |n: usize| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9));
     let bomb: String = ["a0: &a0 x\n".to_owned()].into_iter().chain((1..40).map(level)).collect();
@@ -198,6 +204,7 @@ fn only_an_exemption_of_a_whole_account_hides_that_it_is_closed() {
         policy.exempts_account("111122223333", &Finding::new(Check::Unreadable, "account", Severity::High, ""), now())
     };
     assert!(exempts("match: {accounts: 111122223333}"));
+    assert!(exempts("checks: unreadable, subjects: account"));
     let narrower = ["names: a}", "regions: eu-west-1}", "}, checks: tag-required", "}, until: 2020-01-01"];
     assert!(!narrower.iter().any(|rest| exempts(&format!("match: {{accounts: 111122223333, {rest}"))));
     assert!(!exempts("match: {accounts: 999922223333}"));
