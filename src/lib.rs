@@ -3,6 +3,8 @@ mod checks;
 mod decide;
 mod event;
 mod files;
+#[cfg(any(fuzzing, test))]
+pub mod fuzzing;
 mod lifecycle;
 mod model;
 mod policy;
