@@ -35,12 +35,12 @@ impl Effect {
         }
     }
 
-    fn needs_versions(&self) -> bool {
+    pub fn needs_versions(&self) -> bool {
         matches!(self, Self::DeleteOldVersion | Self::MoveOldVersion(_) | Self::RemoveMarker)
     }
 }
 
-fn is_archive(class: &str) -> bool {
+pub fn is_archive(class: &str) -> bool {
     matches!(class, "GLACIER" | "DEEP_ARCHIVE")
 }
 

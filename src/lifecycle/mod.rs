@@ -14,6 +14,6 @@ mod tests;
 pub mod words;
 
 pub use bounds::{Selection, outliving, too_soon};
-pub use effects::{Action, Effect, Effects, When};
+pub use effects::{Action, Effect, Effects, When, is_archive};
 pub use region::{Region, Sizes};
-pub use sooner::{Breach, other_actions_differ, sooner};
+pub use sooner::{Breach, forestalls, other_actions_differ, sooner};

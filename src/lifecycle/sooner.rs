@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{Action, Effect, Effects, Region, Sizes};
-use crate::model::{Example, Fate};
+use crate::model::{Example, Fate, Versioning};
 
 /// An action that goes too far, and the sizes at which nothing excuses it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -57,17 +57,17 @@ fn breaches(new: &Effects, old: &Effects, compared: impl Fn(&Effect) -> bool, no
     let breach = |action: &Action| {
         let as_early = peers.iter().filter(|peer| peer.when.is_as_early_as(action.when, now));
         let deletions = if deletes(&action) { &[] } else { deletions.as_slice() };
-        let gone = deletions.iter().filter(|deletion| forestalls(deletion, action, new, now));
+        let gone = deletions.iter().filter(|deletion| forestalls(deletion, action, new.versioning, now));
         Breach::unless_covered(action, as_early.chain(gone).map(|cover| &cover.region))
     };
     new.actions.iter().filter(|action| compared(&action.effect)).filter_map(breach).collect()
 }
 
 /// An object that is deleted first is never moved. On one day deletion beats a transition, but a delete marker loses.
-fn forestalls(deletion: &Action, transition: &Action, effects: &Effects, now: Timestamp) -> bool {
+pub fn forestalls(deletion: &Action, transition: &Action, versioning: Versioning, now: Timestamp) -> bool {
     let as_early = deletion.when.is_as_early_as(transition.when, now);
     match (&deletion.effect, &transition.effect) {
-        (Effect::Expire, Effect::Move(_)) if effects.versioning.has_versions() => {
+        (Effect::Expire, Effect::Move(_)) if versioning.has_versions() => {
             as_early && !transition.when.is_as_early_as(deletion.when, now)
         }
         (Effect::Expire, Effect::Move(_)) | (Effect::DeleteOldVersion, Effect::MoveOldVersion(_)) => as_early,

@@ -20,6 +20,7 @@ use self::values::{List, Switch, Text};
 pub use self::{
     mistakes::PolicyError,
     scope::{Guard, Scope},
+    sections::rejected_by_s3,
     values::{Age, Pattern},
 };
 use crate::{

@@ -204,7 +204,7 @@ fn pinned_value(reader: &mut Reader, node: &Node) -> Option<String> {
     }
 }
 
-fn rejected_by_s3(text: &str, lengths: Range<usize>) -> Option<String> {
+pub fn rejected_by_s3(text: &str, lengths: Range<usize>) -> Option<String> {
     let allowed = |c: &char| c.is_alphanumeric() || (c.is_whitespace() && !c.is_control()) || "_.:/=+-@".contains(*c);
     if let Some(odd) = text.chars().find(|c| !allowed(c)) {
         return Some(format!(

@@ -1,0 +1,125 @@
+//! Sorting a bucket's objects into the classes that its rules treat differently.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::timeline::Timeline;
+use crate::{
+    lifecycle::{Action, Effect, Effects, Region, Sizes, words},
+    model::{Tags, text::capitalized},
+};
+
+/// Overlaps grow with the square of the filters. Past this many they are mentioned, and not drawn.
+const MOST_FILTERS_TO_CROSS: usize = 12;
+
+#[derive(Debug, Serialize)]
+pub struct Chart {
+    /// The one on which data is lost soonest comes first.
+    pub timelines: Vec<Group>,
+    /// Whether an object can be in two classes of which neither holds the other. It meets the stages of both.
+    pub classes_overlap: bool,
+}
+
+/// The classes that share a timeline.
+#[derive(Debug, Serialize)]
+pub struct Group {
+    pub classes: Vec<Class>,
+    #[serde(flatten)]
+    pub timeline: Timeline,
+}
+
+/// The objects that meet all of this, less those of any narrower class.
+#[derive(Debug, Serialize)]
+pub struct Class {
+    pub description: String,
+    pub prefix: String,
+    pub tags: Tags,
+    pub smallest: u64,
+    pub largest: Option<u64>,
+}
+
+impl Class {
+    fn new(region: Region, is_the_rest: bool) -> Self {
+        let words = words::objects(&region);
+        let words = if is_the_rest { words.replacen("objects", "other objects", 1) } else { words };
+        Self {
+            description: capitalized(&words),
+            smallest: region.sizes.start,
+            largest: (region.sizes.end < u64::MAX).then(|| region.sizes.end - 1),
+            prefix: region.prefix,
+            tags: region.tags,
+        }
+    }
+}
+
+impl Chart {
+    pub fn of(effects: &Effects, within: &Region, now: Timestamp) -> Self {
+        let on_objects = |action: &&Action| !matches!(action.effect, Effect::RemoveMarker | Effect::AbortUpload);
+        let narrowed = |action: &Action| Some(Action { region: action.region.intersect(within)?, ..action.clone() });
+        let actions: Vec<Action> = effects.actions.iter().filter(on_objects).filter_map(narrowed).collect();
+        let filters =
+            distinct(actions.iter().map(|action| action.region.with_sizes(0..u64::MAX)).chain([within.clone()]));
+        let pieces = |filter: &Region| by_size(filter, &actions, effects, now);
+
+        let mut groups: BTreeMap<Timeline, Vec<Class>> = BTreeMap::new();
+        for filter in &filters {
+            let own =
+                || actions.iter().filter(|action| action.region.reaches(filter) && filter.reaches(&action.region));
+            let has_narrower = filters.iter().any(|other| other != filter && filter.reaches(other));
+            for (sizes, timeline) in pieces(filter) {
+                let region = filter.with_sizes(sizes);
+                // At sizes where no rule of this filter acts, its objects fare as those of a broader class.
+                if filter == within || own().any(|action| action.region.intersect(&region).is_some()) {
+                    groups.entry(timeline).or_default().push(Class::new(region, has_narrower));
+                }
+            }
+        }
+        if filters.len() <= MOST_FILTERS_TO_CROSS {
+            for overlap in distinct(overlaps(&filters)).iter().filter(|overlap| !filters.contains(overlap)) {
+                let broader: Vec<_> =
+                    filters.iter().filter(|filter| filter.reaches(overlap)).flat_map(pieces).collect();
+                let is_new = |(_, timeline): &(Sizes, Timeline)| broader.iter().all(|(_, known)| known != timeline);
+                for (sizes, timeline) in pieces(overlap).into_iter().filter(is_new) {
+                    groups.entry(timeline).or_default().push(Class::new(overlap.with_sizes(sizes), false));
+                }
+            }
+        }
+        let mut timelines: Vec<Group> =
+            groups.into_iter().map(|(timeline, classes)| Group { classes, timeline }).collect();
+        timelines.sort_by_cached_key(|group| group.timeline.urgency());
+        Self { timelines, classes_overlap: overlaps(&filters).next().is_some() }
+    }
+}
+
+fn distinct(regions: impl Iterator<Item = Region>) -> Vec<Region> {
+    let mut regions: Vec<Region> = regions.collect();
+    regions.sort_by(|a, b| a.order().cmp(&b.order()));
+    regions.dedup();
+    regions
+}
+
+fn overlaps(filters: &[Region]) -> impl Iterator<Item = Region> {
+    let pairs = filters.iter().enumerate().flat_map(|(place, a)| filters.iter().take(place).map(move |b| (a, b)));
+    pairs.filter_map(|(a, b)| a.intersect(b).filter(|both| both != a && both != b))
+}
+
+/// The timeline at every size, for objects that meet this filter and no narrower one.
+fn by_size(filter: &Region, actions: &[Action], effects: &Effects, now: Timestamp) -> Vec<(Sizes, Timeline)> {
+    let reaching: Vec<&Action> = actions.iter().filter(|action| action.region.reaches(filter)).collect();
+    let bounds = reaching.iter().flat_map(|action| [action.region.sizes.start, action.region.sizes.end]);
+    let mut cuts: Vec<u64> = bounds.chain([0, u64::MAX]).collect();
+    cuts.sort_unstable();
+    cuts.dedup();
+    let mut pieces: Vec<(Sizes, Timeline)> = Vec::new();
+    for (&start, &end) in cuts.iter().zip(cuts.iter().skip(1)) {
+        let acting: Vec<&Action> = reaching.iter().copied().filter(|it| it.region.sizes.contains(&start)).collect();
+        let timeline = Timeline::of(&acting, effects.versioning, now);
+        match pieces.last_mut() {
+            Some((sizes, same)) if *same == timeline => sizes.end = end,
+            _ => pieces.push((start..end, timeline)),
+        }
+    }
+    pieces
+}
