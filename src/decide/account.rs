@@ -8,6 +8,7 @@ use crate::model::{About, Finding, Fingerprint, Resolution, Trigger};
 impl Record {
     /// Notes how a sweep's listing went: `closed` is the finding if it was refused.
     pub fn note_listing(&mut self, config: &Config, closed: Option<Finding>, now: Timestamp) {
+        self.swept_at = if closed.is_none() { Some(now) } else { self.swept_at };
         let About::Account { account } = &self.about else { return };
         let is_exempt = closed.as_ref().is_some_and(|finding| config.policy.exempts_account(account, finding, now));
         let news = match (closed.filter(|_| !is_exempt), self.open.is_empty()) {

@@ -27,8 +27,6 @@ pub struct Record {
     pub exempted: Vec<Finding>,
     pub outbox: Vec<Outgoing>,
     pub lease: Option<Lease>,
-    /// When the queue is known to bring the function back to this record.
-    pub wakes: BTreeSet<Timestamp>,
     pub written_at: Option<Timestamp>,
     /// Of an account: when a sweep last worked through its buckets.
     pub swept_at: Option<Timestamp>,
@@ -102,6 +100,8 @@ pub struct Open {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Outgoing {
     pub notice: Notice,
+    /// Finer than the notice's own time, to keep the history in order.
+    pub decided: Timestamp,
     /// People get it by itself, as far as their rate limit allows, rather than in a digest.
     pub urgent: bool,
     /// Tags to put back first, by key. The notice waits for the outcome.
@@ -140,7 +140,6 @@ impl Record {
             exempted: Vec::new(),
             outbox: Vec::new(),
             lease: None,
-            wakes: BTreeSet::new(),
             written_at: None,
             swept_at: None,
             life: Life::default(),
@@ -214,7 +213,13 @@ impl Record {
         // harm to retries, as an id is published only once it is stored.
         let id = Fingerprint::of(&(&self.about, self.notices, now));
         let notice = Notice::new(self.about.clone(), id, now.whole_second(), trigger, findings);
-        self.outbox.push_mut(Outgoing { notice, urgent: true, intents: BTreeMap::new(), delivered: BTreeSet::new() })
+        self.outbox.push_mut(Outgoing {
+            notice,
+            decided: now,
+            urgent: true,
+            intents: BTreeMap::new(),
+            delivered: BTreeSet::new(),
+        })
     }
 
     pub(super) fn new_finding_id(&self, finding: &Finding, now: Timestamp) -> Fingerprint {

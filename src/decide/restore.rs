@@ -142,10 +142,10 @@ impl Record {
         intents.map(|(key, intent)| (key.clone(), intent.value.clone())).collect()
     }
 
-    /// Writes the outcome into the notices that wait for it.
-    pub fn conclude_restores(&mut self, failure: Option<&str>, now: Timestamp, settle: i64) {
+    /// Writes the outcome into the notices that wait for it. `failures` has the cause for each key that was not written.
+    pub fn conclude_restores(&mut self, failures: &BTreeMap<String, String>, now: Timestamp, settle: i64) {
         for (place, key, intent) in self.take_intents() {
-            match failure {
+            match failures.get(&key) {
                 None => self.restored(place, &key, &intent, now, settle),
                 Some(cause) => {
                     let cause = inline(cause);

@@ -61,6 +61,12 @@ pub enum Request {
     Check(Target),
 }
 
+impl Request {
+    pub fn event(&self) -> Option<&Event> {
+        if let Self::Event(event) = self { Some(event) } else { None }
+    }
+}
+
 #[derive(Debug)]
 pub enum Payload {
     /// One, unless the payload is a CloudTrail log.

@@ -167,6 +167,11 @@ impl Finding {
         }
     }
 
+    /// Evidence serves to compare findings, and is no part of what others may rely on.
+    pub fn public(self) -> Self {
+        Self { evidence: Fingerprint::default(), ..self }
+    }
+
     pub fn key(&self) -> FindingKey {
         (self.check, self.subject.clone())
     }

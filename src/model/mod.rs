@@ -4,6 +4,7 @@ mod bucket;
 mod change;
 mod finding;
 mod fingerprint;
+mod message;
 mod notice;
 pub mod rules;
 pub mod text;
@@ -13,5 +14,6 @@ pub use bucket::{Bucket, Read, Reads, Setting, Settings, Snapshot, Tags, Version
 pub use change::{Change, ChangeKind, Claim, OtherTags, Resembles, TagEdit, Trigger, loosely};
 pub use finding::{Check, Example, Fate, Finding, FindingKey, Resolution, Severity, Status};
 pub use fingerprint::Fingerprint;
+pub use message::{Attribute, Message};
 pub use notice::{About, Notice, Topic};
 pub use rules::Lifecycle;

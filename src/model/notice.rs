@@ -47,6 +47,7 @@ pub struct Notice {
 
 impl Notice {
     pub fn new(about: About, id: Fingerprint, time: Timestamp, trigger: Trigger, findings: Vec<Finding>) -> Self {
+        let findings = findings.into_iter().map(Finding::public).collect();
         let mut notice = Self { schema: 1, about, id, time, severity: Severity::Low, trigger, findings, omitted: 0 };
         notice.put_worst_first();
         notice
@@ -55,8 +56,6 @@ impl Notice {
     pub fn put_worst_first(&mut self) {
         self.findings.sort_by_cached_key(Finding::rank);
         self.severity = self.findings.first().map_or(Severity::Low, |worst| worst.severity);
-        // Evidence serves to compare findings, and is no part of what subscribers may rely on.
-        self.findings.iter_mut().for_each(|finding| finding.evidence = Fingerprint::default());
     }
 
     /// The finding that most needs a reader: the worst of those in the most pressing status.

@@ -1,0 +1,180 @@
+//! The ports on AWS, a file for each service. No type of the SDK leaves this module.
+
+mod dynamodb;
+mod failure;
+#[cfg(feature = "cli")]
+pub mod inspect;
+mod lifecycle;
+mod messaging;
+mod s3;
+
+use std::{
+    cell::{Cell, OnceCell, RefCell},
+    collections::BTreeMap,
+    error::Error,
+    time::Duration,
+};
+
+use anyhow::{Context, Result};
+use aws_config::{
+    BehaviorVersion, Region, SdkConfig, identity::IdentityCache, sts::AssumeRoleProvider, timeout::TimeoutConfig,
+};
+use aws_sdk_s3::{
+    config::SharedCredentialsProvider,
+    error::{ProvideErrorMetadata, SdkError},
+};
+use aws_smithy_http_client::tls::{Provider, rustls_provider::CryptoMode};
+use jiff::Timestamp;
+
+use self::failure::Fault;
+use crate::ports::{Clock, LONGEST_CALL, Resources};
+
+/// Leaves room for a second attempt on a connection that hangs.
+const LONGEST_ATTEMPT: Duration = Duration::from_secs(5);
+/// Calls end this long before the invocation's deadline, so that it can still say what failed.
+const MARGIN: Duration = Duration::from_millis(500);
+/// Of each kind of client. Beyond it, reuse would make memory grow with the fleet.
+const MOST_KEPT: usize = 256;
+
+/// Clients are made at their first use, and reused.
+pub struct Aws {
+    config: SdkConfig,
+    pub region: String,
+    pub resources: Resources,
+    member_role: Option<String>,
+    caller: OnceCell<Caller>,
+    deadline: Cell<Option<Timestamp>>,
+    members: Kept<String, SdkConfig>,
+    s3: Kept<(String, String), aws_sdk_s3::Client>,
+    s3_control: Kept<(String, String), aws_sdk_s3control::Client>,
+    sns: Kept<String, aws_sdk_sns::Client>,
+    sqs: OnceCell<aws_sdk_sqs::Client>,
+    dynamodb: OnceCell<aws_sdk_dynamodb::Client>,
+}
+
+/// Whose credentials these are: the function's, or a person's.
+#[derive(Clone)]
+pub struct Caller {
+    pub arn: String,
+    pub partition: String,
+    pub account: String,
+}
+
+impl Caller {
+    pub fn of(arn: &str) -> Result<Self> {
+        let ["arn", partition, _, _, account, ..] = arn.split(':').collect::<Vec<_>>()[..] else {
+            anyhow::bail!("{arn:?} is not an ARN")
+        };
+        Ok(Self { arn: arn.to_owned(), partition: partition.to_owned(), account: account.to_owned() })
+    }
+}
+
+impl Aws {
+    /// All clients share one pool of connections, and load the trusted roots once.
+    pub async fn for_function(resources: Resources, member_role: Option<String>) -> Result<Self> {
+        let http =
+            aws_smithy_http_client::Builder::new().tls_provider(Provider::Rustls(CryptoMode::AwsLc)).build_https();
+        Ok(Self {
+            resources,
+            member_role,
+            ..Self::load(aws_config::defaults(BehaviorVersion::latest()).http_client(http)).await?
+        })
+    }
+
+    async fn load(loader: aws_config::ConfigLoader) -> Result<Self> {
+        let config = loader
+            .timeout_config(TimeoutConfig::builder().operation_attempt_timeout(LONGEST_ATTEMPT).build())
+            .load()
+            .await;
+        Ok(Self {
+            region: config.region().context("no region is set: give --region, or set AWS_REGION")?.to_string(),
+            config,
+            resources: Resources::default(),
+            member_role: None,
+            caller: OnceCell::new(),
+            deadline: Cell::new(None),
+            members: Kept::default(),
+            s3: Kept::default(),
+            s3_control: Kept::default(),
+            sns: Kept::default(),
+            sqs: OnceCell::new(),
+            dynamodb: OnceCell::new(),
+        })
+    }
+
+    /// Lambda says whose function this is only with each invocation.
+    pub fn begin(&self, function: &Caller, deadline: Timestamp) {
+        self.caller.get_or_init(|| function.clone());
+        self.deadline.set(Some(deadline));
+    }
+
+    /// Every call goes through here, for its time-out and to tell a refusal from a passing failure.
+    async fn call<T, E>(&self, request: impl Future<Output = Result<T, SdkError<E>>>) -> Result<T, Fault>
+    where
+        E: Error + ProvideErrorMetadata + 'static,
+    {
+        let longest = Duration::from_secs(LONGEST_CALL.unsigned_abs());
+        let left = |deadline| {
+            Duration::try_from(self.now().duration_until(deadline)).unwrap_or_default().saturating_sub(MARGIN)
+        };
+        let limit = self.deadline.get().map_or(longest, |deadline| left(deadline).min(longest));
+        match tokio::time::timeout(limit, Box::pin(request)).await {
+            Ok(answer) => answer.map_err(Fault::from),
+            Err(_) => Err(Fault::passing(format!("no answer within {:.1} s", limit.as_secs_f32()))),
+        }
+    }
+
+    fn partition(&self) -> &str {
+        self.caller.get().map_or("aws", |caller| &caller.partition)
+    }
+
+    /// The configuration that acts in an account. Its cache keeps a member role's credentials until they near expiry.
+    async fn config_in(&self, account: &str) -> SdkConfig {
+        let is_foreign = self.caller.get().is_some_and(|caller| caller.account != account);
+        let Some(role) = self.member_role.as_ref().filter(|_| is_foreign) else { return self.config.clone() };
+        let assume = async || {
+            let arn = format!("arn:{}:iam::{account}:role/{}", self.partition(), role.trim_start_matches('/'));
+            let provider =
+                AssumeRoleProvider::builder(arn).session_name("bucketwatch").configure(&self.config).build().await;
+            let builder = self.config.to_builder().identity_cache(IdentityCache::lazy().build());
+            builder.credentials_provider(SharedCredentialsProvider::new(provider)).build()
+        };
+        self.members.get(account.to_owned(), assume).await
+    }
+}
+
+impl Clock for Aws {
+    fn now(&self) -> Timestamp {
+        Timestamp::now()
+    }
+
+    async fn pause(&self, seconds: i64) {
+        tokio::time::sleep(Duration::from_secs(seconds.unsigned_abs())).await;
+    }
+}
+
+fn region(name: &str) -> Region {
+    Region::new(name.to_owned())
+}
+
+struct Kept<K, V>(RefCell<BTreeMap<K, V>>);
+
+impl<K, V> Default for Kept<K, V> {
+    fn default() -> Self {
+        Self(RefCell::default())
+    }
+}
+
+impl<K: Ord, V: Clone> Kept<K, V> {
+    async fn get(&self, key: K, make: impl AsyncFnOnce() -> V) -> V {
+        if let Some(kept) = self.0.borrow().get(&key) {
+            return kept.clone();
+        }
+        let made = Box::pin(make()).await;
+        let mut all = self.0.borrow_mut();
+        if all.len() >= MOST_KEPT {
+            all.clear();
+        }
+        all.entry(key).or_insert(made).clone()
+    }
+}

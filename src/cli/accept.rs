@@ -1,0 +1,80 @@
+//! `accept`: a person takes a bucket's present state as the accepted one.
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use jiff::Timestamp;
+
+use super::{
+    Exit, Login, bucket_name,
+    deployment::{Stack, reason},
+    output,
+};
+use crate::{
+    app::{Job, history::Entry, store::Stored},
+    model::{Setting, text::listed},
+};
+
+#[derive(Args)]
+pub struct Accept {
+    #[arg(value_parser = bucket_name)]
+    bucket: String,
+    /// From `status BUCKET`, so that only what you saw is accepted
+    #[arg(long)]
+    fingerprint: String,
+    /// Why. It goes into the history and the notice
+    #[arg(long, value_parser = reason)]
+    reason: String,
+    #[command(flatten)]
+    stack: Stack,
+}
+
+impl Accept {
+    pub async fn run(self, login: &Login) -> Result<Exit> {
+        let deployment = self.stack.find(login).await?;
+        let aws = &deployment.aws;
+        ensure!(!aws.resources.queue_url.is_empty(), "QUEUE_URL is not set");
+        let (bucket, mut stored) = deployment.known(&self.bucket).await?;
+        // The time of the read, so that an owner's change since then still counts.
+        let now = Timestamp::now();
+        let (present, is_live) = deployment.present(&bucket, &stored.record).await?;
+        let (fingerprint, by) = (present.fingerprint(), deployment.decider(&self.reason)?);
+        let accept = |stored: &mut Stored| {
+            ensure!(stored.record.known_bucket() == Some(&bucket), "{} was deleted meanwhile", bucket.name);
+            ensure!(
+                self.fingerprint.trim().eq_ignore_ascii_case(&fingerprint.to_string())
+                    && (is_live || stored.record.last_read() == present),
+                "{0} does not have that fingerprint now, so nothing was accepted. Look again: bucketwatch status {0}{1}",
+                bucket.name,
+                deployment.flags
+            );
+            stored.record.accept(&present, &by, now);
+            Ok(true)
+        };
+        stored.update(aws, accept).await?;
+
+        let entry = Entry::Acceptance { time: now, by: by.clone(), fingerprint };
+        let recorded = entry.write(aws, &stored.partition, deployment.history_days).await;
+        let queued = Job::check(&bucket, by).send(aws, 0).await;
+        recorded.and(queued).context("the state is accepted, but run this again")?;
+
+        let accepted = [Setting::Versioning, Setting::Lifecycle, Setting::Tags]
+            .into_iter()
+            .filter(|setting| present.knows(*setting));
+        output::print(&format!(
+            "{} the present {} of {}.\n",
+            output::good("Accepted"),
+            listed(accepted, "and"),
+            bucket.name
+        ))?;
+        for finding in stored.record.open_findings() {
+            // A pinned tag is judged against the policy, and has no `accept` to offer.
+            let fate = if finding.accept.is_some() {
+                "resolves once its reads have settled"
+            } else {
+                "stays open, since the policy itself forbids it"
+            };
+            output::print(&format!("{} {fate}.\n", finding.title()))?;
+        }
+        Ok(Exit::Clean)
+    }
+}

@@ -1,0 +1,111 @@
+//! Finding a deployment, and what the commands that use one have in common.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+use jiff::Timestamp;
+
+use super::Login;
+use crate::{
+    app::{
+        settings::Variables,
+        store::{self, Stored},
+    },
+    aws::Aws,
+    decide::Record,
+    model::{
+        Bucket, Settings, Snapshot, Trigger,
+        text::{quoted, shell_word},
+        time::Seconds,
+    },
+    ports::Buckets,
+};
+
+const LONGEST_REASON: usize = 1_000;
+
+#[derive(Args)]
+pub struct Stack {
+    /// The deployment's CloudFormation stack [default: the variables STATE_TABLE and QUEUE_URL]
+    #[arg(long, value_name = "NAME")]
+    pub stack: Option<String>,
+}
+
+pub struct Deployment {
+    pub aws: Aws,
+    pub history_days: i64,
+    /// The stack's outputs and parameters. Empty where it was found by variables.
+    pub described: BTreeMap<String, String>,
+    /// What an offered command needs to find it again.
+    pub flags: String,
+}
+
+impl Stack {
+    pub async fn find(&self, login: &Login) -> Result<Deployment> {
+        let mut variables = Variables::of_process();
+        if self.stack.is_none() && variables.get("STATE_TABLE").is_none() {
+            bail!("which deployment? Give --stack NAME, or set STATE_TABLE and QUEUE_URL");
+        }
+        let (mut aws, mut described) = (login.aws().await?, BTreeMap::new());
+        if let Some(name) = &self.stack {
+            described = aws
+                .stack(name)
+                .await
+                .with_context(|| format!("cannot find the stack {} in {}", quoted(name), aws.region))?;
+            let names = [("STATE_TABLE", "StateTable"), ("QUEUE_URL", "QueueUrl"), ("HISTORY_DAYS", "HistoryDays")];
+            variables =
+                names.into_iter().filter_map(|(variable, output)| Some((variable, described.get(output)?))).collect();
+        }
+        aws.resources.table = variables
+            .get("STATE_TABLE")
+            .context("that stack is not a finished bucketwatch: it has no output StateTable")?
+            .into();
+        aws.resources.queue_url = variables.get("QUEUE_URL").unwrap_or_default().into();
+        let flags = [("stack", &self.stack), ("profile", &login.profile), ("region", &login.region)];
+        let flags = flags
+            .iter()
+            .filter_map(|(flag, value)| Some(format!(" --{flag} {}", shell_word(value.as_ref()?))))
+            .collect();
+        Ok(Deployment { aws, history_days: variables.history_days()?, described, flags })
+    }
+}
+
+impl Deployment {
+    pub async fn known(&self, name: &str) -> Result<(Bucket, Stored)> {
+        let stored = Stored::load(&self.aws, &store::bucket_partition(name)).await?;
+        let known = stored.and_then(|stored| Some((stored.record.known_bucket()?.clone(), stored)));
+        known.with_context(|| {
+            format!("the deployment does not know a bucket {name}: it is misspelled, deleted, or not yet swept")
+        })
+    }
+
+    /// Reads a bucket now. One in another account may be closed to the user, and then it is as the function last read
+    /// it; the flag tells.
+    pub async fn present(&self, bucket: &Bucket, record: &Record) -> Result<(Settings, bool)> {
+        let Snapshot::Present(reads) = self.aws.read(bucket).await.1 else {
+            bail!("the bucket {} no longer exists", bucket.name)
+        };
+        if let Some(cause) = reads.passing_failure() {
+            bail!("a failure in {cause}");
+        }
+        match reads.all_refused() {
+            false => Ok((reads.settings(), true)),
+            true if bucket.account != self.aws.caller()?.account => Ok((record.last_read(), false)),
+            true => bail!("you may not read the versioning, lifecycle or tags of {}", bucket.name),
+        }
+    }
+
+    /// The user, deciding something now for this reason.
+    pub fn decider(&self, reason: &str) -> Result<Trigger> {
+        let (actor, time) = (Some(self.aws.caller()?.arn.clone()), Some(Timestamp::now().whole_second()));
+        Ok(Trigger { actor, time, reason: Some(reason.to_owned()), ..Trigger::manual() })
+    }
+}
+
+pub fn reason(text: &str) -> Result<String, String> {
+    match text.trim().chars().count() {
+        0 => Err("say why, for whoever reads the history".into()),
+        ..=LONGEST_REASON => Ok(text.trim().to_owned()),
+        _ => Err(format!("a reason has at most {LONGEST_REASON} characters")),
+    }
+}

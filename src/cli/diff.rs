@@ -1,0 +1,53 @@
+//! `diff`: two lifecycle files, by effect.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::Args;
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::{Exit, Format, output};
+use crate::{
+    checks, files,
+    lifecycle::Effects,
+    model::{Finding, Lifecycle, Versioning},
+};
+
+#[derive(Args)]
+pub struct Diff {
+    /// As `aws s3api get-bucket-lifecycle-configuration` prints it
+    before: PathBuf,
+    after: PathBuf,
+    /// The bucket's state: unversioned, enabled or suspended
+    #[arg(long, value_name = "STATE", default_value = "enabled")]
+    versioning: Versioning,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+pub fn read_lifecycle(path: &Path) -> Result<Lifecycle> {
+    files::read_json(path, files::LARGEST_SETTINGS, "what `aws s3api get-bucket-lifecycle-configuration` prints")
+}
+
+impl Diff {
+    pub fn run(self) -> Result<Exit> {
+        let effects = |path| read_lifecycle(path).map(|rules| Effects::of(&rules, self.versioning));
+        let findings = checks::compare_lifecycles(
+            &effects(&self.before)?,
+            &effects(&self.after)?,
+            Some(self.versioning),
+            "",
+            Timestamp::now(),
+        );
+        let findings: Vec<Finding> = findings.into_iter().map(Finding::public).collect();
+        match self.format {
+            Format::Json => output::print_json(&json!({"findings": findings}))?,
+            Format::Text if findings.is_empty() => {
+                output::print(&format!("{} Both treat every object alike.\n", output::good("No change.")))?
+            }
+            Format::Text => output::print(&findings.iter().map(output::finding).collect::<Vec<_>>().join("\n"))?,
+        }
+        Ok(Exit::found(!findings.is_empty()))
+    }
+}

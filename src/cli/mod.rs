@@ -1,0 +1,174 @@
+//! The command line, a file for each command.
+
+mod accept;
+mod demo;
+mod deployment;
+mod diff;
+mod doctor;
+mod history;
+mod invoke;
+mod output;
+mod report;
+mod scan;
+mod status;
+mod survey;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use annotate_snippets::Renderer;
+use anyhow::Result;
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
+
+use self::output::print;
+use crate::{
+    aws::Aws,
+    files,
+    model::{
+        Bucket, is_bucket_name,
+        text::{counted, visible},
+    },
+    policy::{Policy, PolicyError},
+};
+
+#[derive(Parser)]
+#[command(version, about, after_help = "Exit status: 0 nothing found, 1 findings, 2 could not tell.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    login: Login,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Play four incidents on a built-in sandbox. Needs no AWS account
+    Demo(demo::Demo),
+    /// Check a policy
+    Validate { policy: PathBuf },
+    /// Judge buckets as they are now. Writes and publishes nothing
+    Scan(scan::Scan),
+    /// Compare two lifecycle files by what they do to objects
+    Diff(diff::Diff),
+    /// Play CloudTrail events on a sandbox, through the function's own handler
+    Invoke(invoke::Invoke),
+    /// Show a deployment's open findings, or one bucket's accepted and present state
+    Status(status::Status),
+    /// Accept a bucket's present state
+    Accept(accept::Accept),
+    /// Show every notice, acceptance and approval of a bucket
+    History(history::History),
+    /// Check a deployment for what would keep it silent
+    Doctor(doctor::Doctor),
+    /// Print the policy's JSON Schema, for editors
+    Schema,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "AWS")]
+struct Login {
+    /// A profile of the AWS configuration, SSO profiles too
+    #[arg(long, global = true, value_name = "NAME")]
+    profile: Option<String>,
+    /// The region of the deployment, in place of the profile's
+    #[arg(long, global = true, value_parser = region)]
+    region: Option<String>,
+}
+
+impl Login {
+    async fn aws(&self) -> Result<Aws> {
+        Aws::for_person(self.profile.as_deref(), self.region.as_deref()).await
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Exit {
+    Clean = 0,
+    Findings = 1,
+    CouldNotTell = 2,
+}
+
+impl Exit {
+    fn found(any: bool) -> Self {
+        if any { Self::Findings } else { Self::Clean }
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+/// Runs the command that this process was given.
+#[tokio::main(flavor = "current_thread")]
+pub async fn run_command_line() -> ExitCode {
+    let Cli { command, login } = Cli::parse();
+    let exit = command.run(&login).await.unwrap_or_else(|error| {
+        output::aside(&match error.downcast_ref::<PolicyError>() {
+            Some(mistakes) => mistakes.render(&Renderer::styled()),
+            None => format!("{} {}", output::bad("error:"), visible(&format!("{error:#}"))),
+        });
+        Exit::CouldNotTell
+    });
+    ExitCode::from(exit as u8)
+}
+
+impl Command {
+    async fn run(self, login: &Login) -> Result<Exit> {
+        match self {
+            Self::Demo(demo) => demo.run().await,
+            Self::Validate { policy } => validate(&policy),
+            Self::Scan(scan) => scan.run(login).await,
+            Self::Diff(diff) => diff.run(),
+            Self::Invoke(invoke) => invoke.run().await,
+            Self::Status(status) => status.run(login).await,
+            Self::Accept(accept) => accept.run(login).await,
+            Self::History(history) => history.run(login).await,
+            Self::Doctor(doctor) => doctor.run(login).await,
+            Self::Schema => output::print_json(&schemars::schema_for!(Policy)).map(|()| Exit::Clean),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "bucketwatch", &mut script);
+                print(&String::from_utf8(script)?).map(|()| Exit::Clean)
+            }
+        }
+    }
+}
+
+fn validate(path: &std::path::Path) -> Result<Exit> {
+    let policy = Policy::load(path)?;
+    let policies =
+        if policy.policies.len() == 1 { "1 policy".to_owned() } else { format!("{} policies", policy.policies.len()) };
+    let exemptions = counted(policy.exemptions.len() as u64, "exemption");
+    print(&format!("{} {}: {policies}, {exemptions}\n", output::good("Valid"), files::shown(path)))?;
+    Ok(Exit::Clean)
+}
+
+/// Takes `s3://NAME/` too, as people paste it.
+fn bucket_name(text: &str) -> Result<String, &'static str> {
+    let name = text.strip_prefix("s3://").map_or(text, |name| name.trim_end_matches('/'));
+    is_bucket_name(name).then(|| name.to_owned()).ok_or("not the name of a bucket")
+}
+
+fn region(text: &str) -> Result<String, &'static str> {
+    Bucket::is_region(text).then(|| text.to_owned()).ok_or("not a region such as eu-west-1")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_commands_are_well_formed() {
+        Cli::command().debug_assert();
+    }
+
+    #[test]
+    fn a_bucket_may_be_given_as_its_url() {
+        assert_eq!(["logs", "s3://logs", "s3://logs/"].map(bucket_name), [0; 3].map(|_| Ok("logs".to_owned())));
+        assert!(bucket_name("s3://logs/app/").is_err());
+    }
+}

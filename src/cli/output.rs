@@ -1,0 +1,98 @@
+//! Writing to the terminal: coloured on one, and plain in a pipe.
+
+use std::io::{ErrorKind, Write};
+
+use anstyle::{AnsiColor, Style};
+use anyhow::{Context, Result};
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
+
+use crate::{
+    model::{Finding, Notice, Severity, Status},
+    render::{Room, label, text},
+};
+
+pub fn print(text: &str) -> Result<()> {
+    write(anstream::stdout(), text)
+}
+
+/// For what has no colours, such as JSON or HTML. It keeps every byte.
+pub fn print_raw(text: &str) -> Result<()> {
+    write(std::io::stdout(), text)
+}
+
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    print_raw(&(serde_json::to_string_pretty(value)? + "\n"))
+}
+
+/// A reader that has had enough, such as `head`, is no error.
+fn write(mut output: impl Write, text: &str) -> Result<()> {
+    match output.write_all(text.as_bytes()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write the output"),
+    }
+}
+
+/// A line on standard error.
+pub fn aside(line: &str) {
+    _ = writeln!(anstream::stderr(), "{line}");
+}
+
+fn styled(style: Style, text: &str) -> String {
+    format!("{style}{text}{style:#}")
+}
+
+pub fn bold(text: &str) -> String {
+    styled(Style::new().bold(), text)
+}
+
+pub fn faint(text: &str) -> String {
+    styled(Style::new().dimmed(), text)
+}
+
+pub fn good(text: &str) -> String {
+    styled(AnsiColor::Green.on_default().bold(), text)
+}
+
+pub fn bad(text: &str) -> String {
+    styled(AnsiColor::Red.on_default().bold(), text)
+}
+
+pub fn doubtful(text: &str) -> String {
+    styled(AnsiColor::Yellow.on_default().bold(), text)
+}
+
+/// "CRITICAL" and the like, in its colour.
+pub fn badge(severity: Severity, status: Status) -> String {
+    let paint = match (status, severity) {
+        (Status::Resolved | Status::Restored, _) => good,
+        (_, Severity::Critical | Severity::High) => bad,
+        (_, Severity::Medium) => doubtful,
+        (_, Severity::Low) => bold,
+    };
+    paint(&label(severity, status))
+}
+
+pub fn finding(finding: &Finding) -> String {
+    let badge = if finding.exemption.is_some() { faint("EXEMPTED") } else { badge(finding.severity, finding.status) };
+    let sentences: String = text::sentences(finding).map(|sentence| format!("  {sentence}\n")).collect();
+    format!("{badge} {}\n{sentences}{}", text::heading(finding), text::table(&text::details(finding), "  "))
+}
+
+/// The e-mail, under a coloured label.
+pub fn notice(notice: &Notice) -> String {
+    let badge = notice.lead().map(|lead| badge(lead.severity, lead.status)).unwrap_or_default();
+    let email = text::email(notice, Room::EMAIL);
+    let (headline, rest) = email.split_once('\n').unwrap_or((&email, ""));
+    format!("{badge} {}\n{rest}", bold(headline))
+}
+
+/// On standard error, and only where that is a terminal. Without a length it only counts.
+pub fn progress(length: Option<usize>, doing: &'static str) -> ProgressBar {
+    let (bar, template) = match length {
+        Some(length) => (ProgressBar::new(length as u64), "{msg} {wide_bar} {human_pos}/{human_len}, {eta} left"),
+        None => (ProgressBar::no_length(), "{spinner} {msg} {human_pos}"),
+    };
+    let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+    bar.with_style(style).with_message(doing).with_finish(indicatif::ProgressFinish::AndClear)
+}

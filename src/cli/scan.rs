@@ -1,0 +1,92 @@
+//! `scan`: the checks that need no history, on buckets as they are now.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use jiff::Timestamp;
+
+use super::{
+    Exit, Login, bucket_name,
+    report::{BucketReport, Report, ReportFormat},
+    survey::Source,
+};
+use crate::{
+    checks,
+    model::{Bucket, Check, Fingerprint, Reads, Settings, Snapshot, text::quoted},
+    policy::Policy,
+};
+
+#[derive(Args)]
+pub struct Scan {
+    #[arg(long, value_name = "FILE")]
+    policy: PathBuf,
+    #[command(flatten)]
+    source: Source,
+    #[arg(long, value_enum, default_value_t)]
+    format: ReportFormat,
+    /// Only these, in place of every bucket of the account
+    #[arg(value_name = "BUCKET", value_parser = bucket_name)]
+    buckets: Vec<String>,
+}
+
+impl Scan {
+    pub async fn run(self, login: &Login) -> Result<Exit> {
+        let (policy, now) = (Policy::load(&self.policy)?, Timestamp::now());
+        let (mut buckets, mut unmatched) = (Vec::new(), 0);
+        let visit = |bucket: Bucket, snapshot| match snapshot {
+            Snapshot::Present(reads) => {
+                let (report, is_matched) = judge(&policy, bucket, &reads, now);
+                unmatched += usize::from(!is_matched);
+                buckets.push(report);
+            }
+            // A bucket that was just deleted may still be listed.
+            Snapshot::Missing if self.buckets.is_empty() => {}
+            Snapshot::Missing => buckets.push(BucketReport {
+                error: Some("There is no such bucket.".into()),
+                ..BucketReport::new(bucket, Settings::default(), Vec::new())
+            }),
+        };
+        self.source.each(login, &self.buckets, visit).await?;
+
+        let mut notes = vec![
+            "Skipped the checks that need an accepted state: `protect` is judged only where it pins a value."
+                .to_owned(),
+        ];
+        notes.extend((unmatched > 0).then(|| format!("No policy matches {unmatched} of these buckets.")));
+        if self.buckets.is_empty() {
+            notes.extend(idle_exemptions(&policy, &buckets, now));
+        }
+        Report { total: buckets.len(), buckets, notes, ..Report::default() }.print(self.format)
+    }
+}
+
+/// Also tells whether any policy applies.
+fn judge(policy: &Policy, bucket: Bucket, reads: &Reads, now: Timestamp) -> (BucketReport, bool) {
+    let (scope, present) = (policy.scope(&bucket, reads.tags.value(), None, now), reads.settings());
+    let mut findings =
+        [checks::judge(&scope, &present, &Settings::default()), checks::unreadable(&scope, reads)].concat();
+    findings.iter_mut().for_each(|finding| finding.id = Fingerprint::of(&(&bucket.name, finding.key())));
+    let report = BucketReport::new(bucket, present, findings);
+    let refused = report
+        .findings
+        .iter()
+        .any(|finding| finding.check == Check::Unreadable)
+        .then(|| "A read was refused.".to_owned());
+    let error = reads.passing_failure().map(|cause| format!("A failure in {cause}.")).or(refused);
+    (BucketReport { error, ..report }, !(scope.policies.is_empty() && scope.undecided.is_empty()))
+}
+
+/// An exemption that is forgotten hides whatever comes to match it.
+fn idle_exemptions(policy: &Policy, buckets: &[BucketReport], now: Timestamp) -> Vec<String> {
+    let remark = |exemption: &crate::policy::Exemption| {
+        let is_used = buckets.iter().any(|it| exemption.applies_to.locates(&it.bucket));
+        let why = if exemption.has_expired(now) {
+            "has expired"
+        } else {
+            (!is_used).then_some("matches no bucket of this account")?
+        };
+        Some(format!("The exemption {} {why}.", quoted(&exemption.reason)))
+    };
+    policy.exemptions.iter().filter_map(remark).collect()
+}

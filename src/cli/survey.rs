@@ -1,0 +1,72 @@
+//! Reading many buckets, of the user's account or of a sandbox.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use futures::{StreamExt, stream};
+use jiff::Timestamp;
+
+use super::{Login, output};
+use crate::{
+    model::{Bucket, Snapshot},
+    ports::Buckets,
+    sandbox::SandboxFile,
+};
+
+/// Buckets, each with three reads.
+const AT_ONCE: usize = 16;
+
+#[derive(Args)]
+pub struct Source {
+    /// Read this sandbox file in place of AWS
+    #[arg(long, value_name = "FILE")]
+    sandbox: Option<PathBuf>,
+}
+
+impl Source {
+    /// Reads the named buckets, or all, and visits each in no fixed order.
+    pub async fn each(&self, login: &Login, names: &[String], visit: impl FnMut(Bucket, Snapshot)) -> Result<()> {
+        let Some(path) = &self.sandbox else {
+            let aws = login.aws().await?;
+            return read(&aws, &aws.caller()?.account, &aws.region, names, visit).await;
+        };
+        let file = SandboxFile::load(path)?;
+        let (account, region) = file.place(None);
+        read(&file.open(&account, &region, Timestamp::now()), &account, &region, names, visit).await
+    }
+}
+
+async fn read(
+    s3: &impl Buckets,
+    account: &str,
+    region: &str,
+    names: &[String],
+    mut visit: impl FnMut(Bucket, Snapshot),
+) -> Result<()> {
+    let names: std::collections::BTreeSet<&String> = names.iter().collect();
+    let buckets = if names.is_empty() {
+        list(s3, account).await?
+    } else {
+        names.into_iter().map(|name| Bucket::new(name, account, region)).collect()
+    };
+    let progress = output::progress(Some(buckets.len()), "Reading buckets");
+    let mut reads = stream::iter(&buckets).map(|bucket| s3.read(bucket)).buffer_unordered(AT_ONCE);
+    while let Some((bucket, snapshot)) = reads.next().await {
+        visit(bucket, snapshot);
+        progress.inc(1);
+    }
+    Ok(())
+}
+
+async fn list(s3: &impl Buckets, account: &str) -> Result<Vec<Bucket>> {
+    let (mut buckets, mut page) = (Vec::new(), None);
+    loop {
+        let found = s3.list(account, None, page.as_deref()).await.context("cannot list the account's buckets")?;
+        buckets.extend(found.items);
+        page = found.next;
+        if page.is_none() {
+            return Ok(buckets);
+        }
+    }
+}
