@@ -48,6 +48,15 @@ fn purge(prefix: &str, days: u32) -> Value {
     json!({"Prefix": prefix, "NoncurrentVersionExpiration": {"NoncurrentDays": days}})
 }
 
+fn in_words(finding: &Finding) -> String {
+    let Value::Object(fields) = json!(finding) else { panic!() };
+    let shown = fields.iter().filter(|(name, _)| !["id", "evidence", "policy"].contains(&name.as_str()));
+    let line = |(name, value): (&String, &Value)| {
+        format!("{name}: {}\n", value.as_str().map_or(value.to_string(), String::from))
+    };
+    shown.map(line).collect::<String>() + "\n"
+}
+
 #[test]
 fn every_finding_in_words() {
     let none = Settings::default();
@@ -94,7 +103,7 @@ fn every_finding_in_words() {
             &with_rules(Enabled, json!([])),
             with_rules(Enabled, json!([{"AbortIncompleteMultipartUpload": {"DaysAfterInitiation": 1}}])),
         ),
-        ("tags: {require: {A: '*', B: [x, 'y*']}}", &none, with_tags(json!({"A": ""}))),
+        ("tags: {require: {A: '*', B: [x, 'y*'], C: z}}", &none, with_tags(json!({"A": ""}))),
         (
             "tags: {protect: {A: {value: x}, B: {}, C: {owners: '*'}}}",
             &with_tags(json!({"B": "1"})),
@@ -105,18 +114,54 @@ fn every_finding_in_words() {
     let mut text = String::new();
     for (section, accepted, present) in cases {
         text += &format!("# {section}\n");
-        for finding in findings(section, accepted, &present) {
-            let Value::Object(fields) = json!(finding) else { panic!() };
-            let shown = fields.iter().filter(|(name, _)| !["id", "evidence", "policy"].contains(&name.as_str()));
-            text.extend(
-                shown.map(|(name, value)| {
-                    format!("{name}: {}\n", value.as_str().map_or(value.to_string(), String::from))
-                }),
-            );
-            text.push('\n');
-        }
+        text.extend(findings(section, accepted, &present).iter().map(in_words));
     }
     insta::assert_snapshot!(text);
+}
+
+#[test]
+fn what_is_not_there_in_words() {
+    let (policy, none) = (Policy::of("{name: p, tags: {protect: {A: {}}}}"), Settings::default());
+    let scope = scope(&policy, &none, &none);
+    let reads = Reads {
+        versioning: Read::Value(Enabled),
+        lifecycle: Read::Failed("SlowDown".into()),
+        tags: Read::Refused("AccessDenied".into()),
+    };
+    let account = unreadable_account("buckets", "AccessDenied", "Allow it.");
+    let findings = unreadable(&scope, &reads).into_iter().chain(bucket_deleted(&scope)).chain([account]);
+    insta::assert_snapshot!(findings.map(|finding| in_words(&finding)).collect::<String>());
+}
+
+#[test]
+fn another_offending_value_is_news_for_every_check() {
+    let expiring = |prefix, days| with_rules(Unversioned, json!([expiry(prefix, days)]));
+    let aborting =
+        |days| with_rules(Enabled, json!([{"AbortIncompleteMultipartUpload": {"DaysAfterInitiation": days}}]));
+    let (state, tagged) = (|state| with_rules(state, json!([])), |value| with_tags(json!({"A": value})));
+    let cases = [
+        ("versioning: {allow: unversioned}", [Unversioned, Enabled, Suspended].map(state)),
+        ("versioning: {protect: true}", [Unversioned, Enabled, Suspended].map(state)),
+        ("lifecycle: {expire: {within_days: 1}}", [expiring("", 1), expiring("", 2), expiring("", 3)]),
+        ("lifecycle: {abort_uploads_within_days: 1}", [1, 2, 3].map(aborting)),
+        ("lifecycle: {protect: true}", [3, 2, 1].map(aborting)),
+        (
+            "lifecycle: {protect: true}",
+            [with_rules(Unversioned, json!([expiry("a", 1), expiry("b", 1)])), expiring("a", 1), expiring("b", 1)],
+        ),
+        ("tags: {require: {A: x}}", ["x", "y", "z"].map(tagged)),
+        ("tags: {protect: {A: {}}}", ["x", "y", "z"].map(tagged)),
+    ];
+    for (section, [accepted, first, second]) in cases {
+        let [first, second] = [first, second].map(|present| findings(section, &accepted, &present).remove(0));
+        assert!(first.is_same_as(&second) && !first.repeats(&second), "{section}");
+    }
+}
+
+#[test]
+fn the_example_key_falls_under_no_rule_that_would_excuse_it() {
+    let (old, new) = (with_rules(Enabled, json!([expiry("ex", 3)])), with_rules(Enabled, json!([expiry("", 3)])));
+    assert_eq!(findings("lifecycle: {protect: true}", &old, &new).remove(0).example.unwrap().key, "a-example");
 }
 
 #[test]
