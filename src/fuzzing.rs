@@ -9,6 +9,7 @@ use crate::{
     lifecycle::Effects,
     model::{Bucket, Change, Check, Finding, Lifecycle, Settings, Versioning, text::visible},
     policy::Policy,
+    terraform::{Place, Plan},
 };
 
 const NOW: Timestamp = Timestamp::constant(1_798_192_800, 0);
@@ -61,6 +62,26 @@ pub fn lifecycle(input: &[u8]) {
     }
 }
 
+pub fn plan(input: &[u8]) {
+    let Ok(text) = str::from_utf8(input) else { return };
+    let plan = match Plan::parse(text, Place::default()) {
+        Ok(plan) => plan,
+        Err(refusal) => return assert_printable(&refusal.to_string()),
+    };
+    let policy = include_str!("../tests/fixtures/plans/policy.yaml");
+    let policy = Policy::parse("policy.yaml", policy).expect("this is a policy");
+    for bucket in &plan.buckets {
+        let verdict = bucket.judge(&policy, NOW);
+        verdict.findings.iter().for_each(|planned| assert_sentences_printable(&planned.finding));
+        verdict.not_judged.iter().for_each(|open| assert_printable(&open.reason));
+        plan.source_of(&verdict.address);
+        if let Some((_, planned)) = bucket.approval() {
+            let stored = serde_json::from_str(&json!(planned).to_string()).ok();
+            assert_eq!(stored, Some(planned), "an approval survives the table");
+        }
+    }
+}
+
 fn assert_sentences_printable(finding: &Finding) {
     let optional = [&finding.consequence, &finding.before, &finding.after, &finding.exemption].into_iter().flatten();
     optional.chain([&finding.title(), &finding.summary, &finding.fix]).for_each(|text| assert_printable(text));
@@ -77,8 +98,12 @@ mod tests {
     /// The seeds include the smallest input of each fault that a fuzzer has found.
     #[test]
     fn every_seed_keeps_its_promises() {
-        let targets =
-            [("event", super::event as fn(&[u8])), ("policy", super::policy), ("lifecycle", super::lifecycle)];
+        let targets = [
+            ("event", super::event as fn(&[u8])),
+            ("policy", super::policy),
+            ("lifecycle", super::lifecycle),
+            ("plan", super::plan),
+        ];
         for (name, target) in targets {
             for seed in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("fuzz/seeds").join(name)).unwrap() {
                 target(&fs::read(seed.unwrap().path()).unwrap());

@@ -28,6 +28,7 @@ mod render;
 mod replay;
 mod sandbox;
 mod starter;
+mod terraform;
 
 #[cfg(feature = "cli")]
 pub use cli::run_command_line;

@@ -84,6 +84,8 @@ impl Decision<'_> {
         let Record { approval, memory, rules: kept, .. } = &mut self.record;
         let now = self.now;
         let approval = approval.as_mut().filter(|approval| now < approval.until)?;
+        // Until a replaced bucket is gone, what is read may be the old one, and the new one needs the approval too.
+        let unused = approval.deleted.then(|| approval.clone());
         let mut applied = Applied { by: approval.by.clone(), settings: Vec::new(), keys: Vec::new() };
         if let Some(state) = approval.versioning.filter(|planned| present.versioning == Some(*planned)) {
             against.versioning = Some(state);
@@ -114,6 +116,9 @@ impl Decision<'_> {
                     applied.keys.push(key);
                 }
             }
+        }
+        if let Some(unused) = unused {
+            *approval = unused;
         }
         Some(applied)
     }

@@ -32,7 +32,7 @@ impl Exemption {
         self.until.is_some_and(|last_day| last_day < utc_date(now))
     }
 
-    fn hides(&self, finding: &Finding) -> bool {
+    pub fn hides(&self, finding: &Finding) -> bool {
         (self.checks.is_empty() || self.checks.contains(&finding.check))
             && (self.subjects.is_empty() || self.subjects.contains(&finding.subject))
     }
