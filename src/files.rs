@@ -14,6 +14,11 @@ use crate::{
 /// For lifecycle files and sandboxes. A thousand rules with the longest prefixes, indented, take 2 MiB.
 pub const LARGEST_SETTINGS: u64 = 16 << 20;
 
+/// Terraform's binary plans are too, so `plan` has more to say about it.
+#[derive(Debug, thiserror::Error)]
+#[error("it is a zip archive")]
+pub struct Zipped;
+
 pub fn shown(path: &Path) -> String {
     visible(&path.to_string_lossy()).into_owned()
 }
@@ -37,6 +42,7 @@ fn decode(source: impl Read, limit: u64) -> Result<String> {
             bail!("it is UTF-16, as Windows PowerShell's `>` writes it; save it as UTF-8 (`| Out-File -Encoding utf8`)")
         }
         [0x1F, 0x8B, ..] => bail!("it is gzipped; unpack it, or end its name in .gz"),
+        [b'P', b'K', 3, 4, ..] => bail!(Zipped),
         [0xEF, 0xBB, 0xBF, ..] => _ = bytes.drain(..3),
         _ => {}
     }
@@ -50,7 +56,7 @@ pub fn read_json<T: DeserializeOwned>(path: &Path, limit: u64, what: &str) -> Re
 }
 
 /// serde quotes a key or value that it cannot use whole, and as it is.
-fn json_mistake(error: &serde_json::Error) -> String {
+pub fn json_mistake(error: &serde_json::Error) -> String {
     let (said, place) = (error.to_string(), format!(" at line {} column {}", error.line(), error.column()));
     format!("{}{place}", visible(&clipped(said.strip_suffix(&place).unwrap_or(&said), 400)))
 }

@@ -8,6 +8,7 @@ mod doctor;
 mod history;
 mod invoke;
 mod output;
+mod plan;
 mod report;
 mod scan;
 mod status;
@@ -49,6 +50,8 @@ enum Command {
     Scan(scan::Scan),
     /// Compare two lifecycle files by what they do to objects
     Diff(diff::Diff),
+    /// Judge a Terraform or OpenTofu plan before its apply
+    Plan(plan::Plan),
     /// Play CloudTrail events on a sandbox, through the function's own handler
     Invoke(invoke::Invoke),
     /// Show a deployment's open findings, or one bucket's accepted and present state
@@ -123,6 +126,7 @@ impl Command {
             Self::Validate { policy } => validate(&policy),
             Self::Scan(scan) => scan.run(login).await,
             Self::Diff(diff) => diff.run(),
+            Self::Plan(plan) => plan.run(login).await,
             Self::Invoke(invoke) => invoke.run().await,
             Self::Status(status) => status.run(login).await,
             Self::Accept(accept) => accept.run(login).await,

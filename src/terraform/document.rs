@@ -9,10 +9,10 @@ use serde::{
 };
 use serde_json::Value;
 
-use crate::model::text::{inline, quoted};
+use crate::{files::json_mistake, model::text::quoted};
 
 pub const BUCKET: &str = "aws_s3_bucket";
-pub const HOW_TO_MAKE_ONE: &str =
+const HOW_TO_MAKE_ONE: &str =
     "run `terraform plan -out=tfplan`, then `terraform show -json tfplan > plan.json` (or the same with `tofu`)";
 
 #[derive(Default, Deserialize)]
@@ -36,13 +36,11 @@ pub struct Document {
 
 impl Document {
     pub fn parse(text: &str) -> Result<Self> {
-        let not_a_plan = |cause: &dyn fmt::Display| {
-            anyhow!("it is not a plan in JSON ({}); {HOW_TO_MAKE_ONE}", inline(&cause.to_string()))
-        };
+        let not_a_plan = |cause: &str| anyhow!("it is not a plan in JSON ({cause}); {HOW_TO_MAKE_ONE}");
         let mut input = serde_json::Deserializer::from_str(text);
-        let document = Self::deserialize(&mut input).map_err(|error| not_a_plan(&error))?;
+        let document = Self::deserialize(&mut input).map_err(|error| not_a_plan(&json_mistake(&error)))?;
         ensure!(document.log_level.is_none(), "it is the log of `terraform plan -json`; {HOW_TO_MAKE_ONE}");
-        input.end().map_err(|error| not_a_plan(&error))?;
+        input.end().map_err(|error| not_a_plan(&json_mistake(&error)))?;
         ensure!(document.encrypted_data.is_none(), "it is encrypted; run `tofu show -json` on the plan, and give that");
         let has_changes = document.planned_values.is_some() || document.resource_changes.is_some();
         match (&document.format_version, has_changes || document.errored) {
@@ -51,7 +49,7 @@ impl Document {
                 "its format_version is {}, and only 0 and 1 are known",
                 quoted(version)
             ),
-            (None, _) if document.lineage.is_none() => return Err(not_a_plan(&"it has no format_version")),
+            (None, _) if document.lineage.is_none() => return Err(not_a_plan("it has no format_version")),
             _ => bail!("it is a state, which says nothing of what is to change; {HOW_TO_MAKE_ONE}"),
         }
         ensure!(!document.errored, "planning failed, so it lacks changes; mend the error and plan again");

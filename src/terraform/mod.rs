@@ -26,6 +26,7 @@ use anyhow::Result;
 use serde::Serialize;
 use strum::Display;
 
+pub use self::verdict::{NotJudged, PlanFinding, Verdict};
 use self::{
     address::Address,
     attribute::{Doubt, Object},
@@ -33,10 +34,6 @@ use self::{
     gather::{Key, Parts, Touch},
     provider::{Provider, Providers},
     versioning::Course,
-};
-pub use self::{
-    document::HOW_TO_MAKE_ONE,
-    verdict::{NotJudged, PlanFinding, Verdict},
 };
 use crate::model::{Bucket, Lifecycle, Setting, Settings, is_account};
 

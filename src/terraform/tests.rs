@@ -32,7 +32,7 @@ fn verdicts(plan: &Plan, policy: &str) -> Vec<Verdict> {
 /// "name: check ?untouched !changed", for each bucket of which there is something to say.
 fn summary(plan: &Plan, policy: &str) -> Vec<String> {
     let line = |verdict: Verdict| {
-        let findings = verdict.findings.iter().filter(|planned| planned.finding.exemption.is_none());
+        let findings = verdict.findings.iter();
         let open =
             verdict.not_judged.iter().map(|open| format!("{}{}", if open.changed { '!' } else { '?' }, open.subject));
         let words: Vec<String> = findings.map(|planned| planned.finding.check.to_string()).chain(open).collect();
@@ -90,7 +90,7 @@ fn a_dropped_filter_is_found_under_every_provider() {
     let [widened, floor] = &verdict.findings[..] else { panic!("{verdict:?}") };
     assert_eq!(widened.address, "aws_s3_bucket_lifecycle_configuration.blobs");
     assert_eq!((widened.approvable, floor.approvable), (true, false));
-    assert_eq!(widened.finding.permanent, None, "unversioned or suspended");
+    assert_eq!(widened.finding.permanent, Some(true), "unversioned or suspended");
 }
 
 #[test]

@@ -12,7 +12,7 @@ use super::{Action, Gap, PlannedBucket, versioning::Course, wording};
 use crate::{
     checks,
     decide::Planned,
-    model::{Check, Fate, Finding, FindingKey, Setting, Settings, text::quoted},
+    model::{Check, Fate, Finding, FindingKey, Fingerprint, Setting, Settings, text::quoted},
     policy::{Exemption, Policy, Scope},
 };
 
@@ -26,7 +26,12 @@ pub struct Verdict {
     pub action: Action,
     /// Worst first.
     pub findings: Vec<PlanFinding>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub exempted: Vec<PlanFinding>,
     pub not_judged: Vec<NotJudged>,
+    /// Some policy applies, or may.
+    #[serde(skip)]
+    pub is_matched: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -34,7 +39,7 @@ pub struct PlanFinding {
     #[serde(flatten)]
     pub finding: Finding,
     pub address: String,
-    /// It is about the change alone, so an approval settles it.
+    /// It is about a change alone, and one that is wholly known, so an approval settles it.
     pub approvable: bool,
 }
 
@@ -59,7 +64,9 @@ impl PlannedBucket {
             region: self.region.clone(),
             action: self.action,
             findings: Vec::new(),
+            exempted: Vec::new(),
             not_judged: Vec::new(),
+            is_matched: false,
         };
         if self.action != Action::Deleted {
             self.list_gaps(&scope, &mut verdict);
@@ -69,7 +76,12 @@ impl PlannedBucket {
             verdict.findings.extend(checks::bucket_deleted(&scope).map(|finding| self.planned(finding, true)));
         }
         verdict.findings.sort_by_cached_key(|planned| planned.finding.rank());
+        for PlanFinding { finding, .. } in &mut verdict.findings {
+            (finding.id, finding.evidence) = (Fingerprint::of(&(&verdict.name, finding.key())), Fingerprint::default());
+        }
+        verdict.exempted = verdict.findings.extract_if(.., |planned| planned.finding.exemption.is_some()).collect();
         self.list_undecided(policy, &scope, &mut verdict);
+        verdict.is_matched = !(scope.policies.is_empty() && verdict.not_judged.is_empty());
         verdict
     }
 
@@ -92,10 +104,12 @@ impl PlannedBucket {
         for (key, mut cases) in fired {
             let is_sure = cases.len() == self.courses.len();
             let varies = cases.windows(2).any(|pair| pair[0].1.summary != pair[1].1.summary);
+            let is_permanent = cases.iter().all(|(_, finding)| finding.permanent == Some(true));
             cases.sort_by_key(|(_, finding)| Reverse(finding.severity));
             let Some((course, finding)) = cases.into_iter().next() else { continue };
-            let approvable = !absolute.contains(&key);
-            let mut planned = self.planned(cautious.remove(&key).unwrap_or(finding), approvable);
+            let is_change = !absolute.contains(&key);
+            let cautious = cautious.remove(&key).map(|it| if is_permanent { wording::for_good(it) } else { it });
+            let mut planned = self.planned(cautious.unwrap_or(finding), is_change);
             let (finding, address) = (&mut planned.finding, planned.address.clone());
             let is_hidden = finding.setting() == Some(Setting::Tags)
                 && self.provider.hides(&finding.subject)
@@ -131,7 +145,7 @@ impl PlannedBucket {
         findings
     }
 
-    fn planned(&self, finding: Finding, approvable: bool) -> PlanFinding {
+    fn planned(&self, finding: Finding, is_change: bool) -> PlanFinding {
         let outcome = finding.setting().and_then(|setting| self.outcomes.get(&setting));
         let address = outcome.map_or(&self.address, |outcome| &outcome.address).clone();
         let is_sensitive = match finding.setting() {
@@ -141,6 +155,8 @@ impl PlannedBucket {
             _ => finding.example.is_some() && self.outcomes.values().any(|outcome| outcome.is_sensitive),
         };
         let is_written = outcome.is_none_or(|outcome| outcome.is_written);
+        let is_known = finding.setting().is_none_or(|setting| self.after.knows(setting));
+        let approvable = is_change && is_known && self.name.is_some();
         let finding = wording::before_the_apply(finding, self.action, is_written, approvable);
         let finding = if is_sensitive { wording::without_values(finding) } else { finding };
         PlanFinding { finding, address, approvable }
@@ -151,7 +167,7 @@ impl PlannedBucket {
             let matters = |gap: &Gap| *gap != Gap::Overwrites || scope.lifecycle_guard().is_some();
             verdict.not_judged.extend(outcome.gap.filter(matters).map(|gap| NotJudged {
                 subject: setting.to_string(),
-                reason: wording::gap(gap, setting),
+                reason: wording::gap(gap, setting, self.after.knows(setting)),
                 address: outcome.address.clone(),
                 // Every course of versioning is tried, so the findings that depend on it are listed by themselves.
                 changed: outcome.is_written && setting != Setting::Versioning,
@@ -161,8 +177,8 @@ impl PlannedBucket {
 
     fn list_undecided(&self, policy: &Policy, scope: &Scope, verdict: &mut Verdict) {
         let hides_a_finding = |exemption: &&Exemption| {
-            let mut shown = verdict.findings.iter().filter(|planned| planned.finding.exemption.is_none());
-            !exemption.has_expired(scope.now) && shown.any(|planned| exemption.hides(&planned.finding))
+            !exemption.has_expired(scope.now)
+                && verdict.findings.iter().any(|planned| exemption.hides(&planned.finding))
         };
         let policies = policy.policies.iter().map(|entry| ("policy", &entry.name, &entry.applies_to));
         let exemptions = policy.exemptions.iter().filter(hides_a_finding);

@@ -2,7 +2,7 @@
 
 use super::{Action, Gap, versioning::Course};
 use crate::model::{
-    Check, Finding, Fingerprint, Setting, Status,
+    Check, Finding, Setting, Status,
     text::{listed, quoted},
 };
 
@@ -48,13 +48,22 @@ pub fn without_values(finding: Finding) -> Finding {
         before: None,
         after: None,
         example: None,
-        evidence: Fingerprint::default(),
         ..finding
     }
 }
 
-pub fn gap(gap: Gap, setting: Setting) -> String {
+/// For an expiry on a bucket of which the plan shows only that versioning is not enabled.
+pub fn for_good(finding: Finding) -> Finding {
+    let consequence = "They are lost for good, unless written while versioning was enabled: it is not now.";
+    let consequence = if finding.permanent.is_none() { Some(consequence.to_owned()) } else { finding.consequence };
+    Finding { permanent: Some(true), consequence, ..finding }
+}
+
+pub fn gap(gap: Gap, setting: Setting, is_read: bool) -> String {
     match gap {
+        Gap::Unmanaged if is_read => {
+            format!("The plan does not manage the bucket's {setting}, and shows only what Terraform last read.")
+        }
         Gap::Unmanaged => format!("The plan does not manage the bucket's {setting}."),
         Gap::Doubt(doubt) => format!("{doubt}."),
         Gap::Race => format!(
@@ -76,7 +85,8 @@ pub fn depends_on(course: Course, finding: &Finding) -> String {
         Some(before) => format!("goes from {before} to {}", course.after),
         None => format!("is {}", course.after),
     };
-    format!("It fires if versioning {versioning}, which the plan does not tell. {}", finding.summary)
+    let effect = if finding.setting() == Some(Setting::Versioning) { "" } else { &finding.summary };
+    format!("It fires if versioning {versioning}, which the plan does not tell. {effect}").trim_end().to_owned()
 }
 
 pub fn undecided(kind: &str, name: &str, missing: &[&str]) -> String {

@@ -1,0 +1,111 @@
+//! The report in SARIF 2.1.0, with all that GitHub's code scanning requires.
+
+use serde_json::{Value, json};
+use strum::VariantArray;
+
+use super::{markdown, report::Report, sources::Location};
+use crate::{
+    model::{Check, Fingerprint, Severity, Status, text::visible},
+    render::text,
+    terraform::{NotJudged, PlanFinding},
+};
+
+/// GitHub refuses a run with more. The worst come first.
+const MOST_RESULTS: usize = 25_000;
+const NOT_JUDGED: &str = "not-judged";
+
+/// Exempted findings are left out, since code scanning would show them as open.
+pub fn log(report: &Report, mut locate: impl FnMut(&str) -> Location) -> Value {
+    let mut results = Vec::new();
+    for verdict in report.buckets.iter().map(|bucket| &bucket.verdict) {
+        let mut add = |rule: String, level: &str, said: String, address: &str, id: Fingerprint| {
+            let Location { uri, line } = locate(address);
+            results.push(json!({
+                "ruleId": rule,
+                "level": level,
+                "message": message(&format!("{}: {said}", visible(&verdict.name))),
+                "locations": [{
+                    "physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": line}},
+                    "logicalLocations": [{"fullyQualifiedName": visible(address), "kind": "resource"}],
+                }],
+                "partialFingerprints": {"bucketwatch/v1": id},
+            }));
+        };
+        for PlanFinding { finding, address, .. } in &verdict.findings {
+            let level = match (finding.status, finding.severity) {
+                (Status::Open, Severity::Critical | Severity::High) => "error",
+                (Status::Open, Severity::Medium) => "warning",
+                _ => "note",
+            };
+            let details = text::details(finding)
+                .into_iter()
+                .map(|(label, line)| format!("{label}: {}.", line.trim_end_matches('.')));
+            let said: Vec<String> = text::sentences(finding).cloned().chain(details).collect();
+            add(finding.check.to_string(), level, said.join(" "), address, finding.id.clone());
+        }
+        for NotJudged { subject, reason, address, changed } in &verdict.not_judged {
+            let (level, id) =
+                (if *changed { "warning" } else { "note" }, Fingerprint::of(&(&verdict.name, subject, reason)));
+            add(NOT_JUDGED.to_owned(), level, format!("Not judged ({subject}). {reason}"), address, id);
+        }
+    }
+    results.truncate(MOST_RESULTS);
+    let checks = Check::VARIANTS.iter().filter_map(|&check| Some(rule(&check.to_string(), meaning(check)?)));
+    let rules: Vec<Value> = checks.chain([rule(NOT_JUDGED, "The plan does not show enough to judge this")]).collect();
+    let notes: Vec<Value> =
+        report.notes.iter().map(|note| json!({"level": "note", "message": message(note)})).collect();
+    json!({
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{
+            "tool": {"driver": {"name": "bucketwatch", "semanticVersion": env!("CARGO_PKG_VERSION"), "rules": rules}},
+            "invocations": [{"executionSuccessful": true, "toolExecutionNotifications": notes}],
+            "results": results,
+        }],
+    })
+}
+
+/// Even in SARIF's plain text, brackets make links and braces make placeholders.
+fn message(said: &str) -> Value {
+    let plain = said.replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]");
+    let [text, markdown] = [plain, markdown::escaped(said)].map(|it| it.replace('{', "{{").replace('}', "}}"));
+    json!({"text": text, "markdown": markdown})
+}
+
+fn rule(id: &str, meaning: &str) -> Value {
+    json!({
+        "id": id,
+        "shortDescription": {"text": meaning},
+        "fullDescription": {"text": format!("{meaning}.")},
+        "help": {"text": format!("{meaning}. The alert's message says what to do.")},
+    })
+}
+
+/// `None` for a check that no plan can fire.
+fn meaning(check: Check) -> Option<&'static str> {
+    Some(match check {
+        Check::LifecycleWidened => "Lifecycle rules delete or archive objects sooner than before",
+        Check::ExpiresTooSoon => "A lifecycle rule deletes objects that the policy keeps",
+        Check::VersioningChanged => "Protected versioning changes",
+        Check::VersioningState => "Versioning is in a state that the policy does not allow",
+        Check::BucketDeleted => "A protected bucket is deleted or replaced",
+        Check::TagChanged => "A protected tag changes",
+        Check::LifecycleRelaxed => "Lifecycle rules delete objects later than before",
+        Check::KeptTooLong => "Objects outlive the policy's limit",
+        Check::TagRequired => "A required tag is missing or wrong",
+        Check::UploadsNotAborted => "Unfinished uploads are not aborted in time",
+        Check::LifecycleChanged => "Lifecycle rules change, and delete nothing sooner or later",
+        Check::Unreadable => return None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_message_has_no_links_or_placeholders() {
+        let expected = json!({"text": r"\[a\](1) {{0}} <b>", "markdown": r"\[a\](1) {{0}} \<b\>"});
+        assert_eq!(message("[a](1) {0} <b>"), expected);
+    }
+}
