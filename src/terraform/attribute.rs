@@ -84,7 +84,11 @@ impl<'a> Object<'a> {
 
     /// Until version 5.86 the provider kept in strings those numbers for which 0 is not "none".
     pub fn number<T: TryFrom<u64>>(self, name: &'static str) -> Known<Option<T>> {
-        self.scalar(name, |value| value.as_u64().or_else(|| value.as_str()?.parse().ok())?.try_into().ok())
+        // A tool that has rewritten the plan may have made 3.0 of 3.
+        let whole = |value: &Value| value.as_f64().filter(|it| it.fract() == 0.0 && *it >= 0.0).map(|it| it as u64);
+        self.scalar(name, |value| {
+            value.as_u64().or(whole(value)).or_else(|| value.as_str()?.parse().ok())?.try_into().ok()
+        })
     }
 
     /// A number for which 0 means "none".

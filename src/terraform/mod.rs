@@ -168,8 +168,11 @@ impl PlannedBucket {
         let (courses, versioning) = versioning::courses(parts, strays.versioning);
         let (rules, lifecycle) = settings::lifecycles(parts, strays.lifecycle);
         let (tags_before, tags_after, tags) = settings::tags(parts, &provider);
-        let outcomes =
+        let mut outcomes =
             BTreeMap::from([(Setting::Versioning, versioning), (Setting::Lifecycle, lifecycle), (Setting::Tags, tags)]);
+        if parts.buckets.iter().filter(|bucket| bucket.creates()).count() > 1 {
+            outcomes.values_mut().for_each(|outcome| outcome.gap = Some(Gap::Race));
+        }
         let sides = || parts.all().flat_map(|touch| touch.after().into_iter().chain(touch.before()));
         let attribute = |name, is_valid: fn(&str) -> bool| {
             sides().find_map(|side: Object| side.text(name).ok().flatten().filter(|text| is_valid(text)))

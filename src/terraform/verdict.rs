@@ -103,7 +103,6 @@ impl PlannedBucket {
         let absolute: BTreeSet<FindingKey> = absolute.map(|finding| finding.key()).collect();
         for (key, mut cases) in fired {
             let is_sure = cases.len() == self.courses.len();
-            let varies = cases.windows(2).any(|pair| pair[0].1.summary != pair[1].1.summary);
             let is_permanent = cases.iter().all(|(_, finding)| finding.permanent == Some(true));
             cases.sort_by_key(|(_, finding)| Reverse(finding.severity));
             let Some((course, finding)) = cases.into_iter().next() else { continue };
@@ -115,9 +114,7 @@ impl PlannedBucket {
                 && self.provider.hides(&finding.subject)
                 && self.after.tags.as_ref().is_some_and(|tags| !tags.contains_key(&finding.subject));
             if is_sure && !is_hidden {
-                if varies && finding.setting() == Some(Setting::Versioning) {
-                    finding.summary += " The plan leaves other states open, and none of them passes.";
-                }
+                wording::name_every_state(finding, course, &self.courses);
                 verdict.findings.push(planned);
             } else if finding.exemption.is_none() {
                 let is_written = |setting| self.outcomes.get(setting).is_some_and(|outcome| outcome.is_written);

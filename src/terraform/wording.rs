@@ -1,8 +1,10 @@
 //! The checks speak of what has been done. These words are for what has only been planned.
 
+use strum::VariantArray;
+
 use super::{Action, Gap, versioning::Course};
 use crate::model::{
-    Check, Finding, Setting, Status,
+    Check, Finding, Setting, Status, Versioning,
     text::{listed, quoted},
 };
 
@@ -50,6 +52,24 @@ pub fn without_values(finding: Finding) -> Finding {
         example: None,
         ..finding
     }
+}
+
+/// A finding about versioning names the states of one course. Where it holds for several, it must name them all.
+pub fn name_every_state(finding: &mut Finding, named: Course, courses: &[Course]) {
+    let all = |side: fn(&Course) -> Option<Versioning>| {
+        listed(Versioning::VARIANTS.iter().filter(|state| courses.iter().any(|it| side(it) == Some(**state))), "or")
+    };
+    let (before, after) = (all(|course| course.before), all(|course| Some(course.after)));
+    let (was, is) = match (finding.check, named.before) {
+        (Check::VersioningState, _) => (format!("is {}", named.after), format!("is {after}")),
+        (Check::VersioningChanged, Some(state)) => {
+            let change = (format!("from {state} to {}", named.after), format!("from {before} to {after}"));
+            (finding.before, finding.after) = (Some(before), Some(after));
+            change
+        }
+        _ => return,
+    };
+    finding.summary = finding.summary.replacen(&was, &is, 1);
 }
 
 /// For an expiry on a bucket of which the plan shows only that versioning is not enabled.

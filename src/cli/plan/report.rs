@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::{
     cli::{Exit, output},
-    model::text::{capitalized, counted, listed, visible},
+    model::text::{capitalized, counted, grouped, listed, visible},
     render::text::table,
     terraform::{NotJudged, PlanFinding, Verdict},
 };
@@ -142,7 +142,7 @@ impl Report {
         let mut summary = match count(|it| it.standing().take(1).count()) {
             _ if self.buckets.is_empty() => "The plan has no buckets".to_owned(),
             0 => format!("No findings in {total}"),
-            buckets => format!("{} in {buckets} of {total}", counted(findings, "finding")),
+            buckets => format!("{} in {} of {total}", counted(findings, "finding"), grouped(buckets)),
         };
         let rest = [
             (count(|it| it.verdict.findings.len()) - findings, "finding", "approved"),

@@ -56,7 +56,22 @@ fn what_harms_only_a_suspended_bucket_is_not_passed() {
 }
 
 #[test]
+fn a_finding_names_every_state_that_the_bucket_may_be_in() {
+    let said = |changes: &[Value], policy| {
+        verdicts(&plan(changes, json!({})), &only_policy(policy)).remove(0).findings.remove(0).finding.summary
+    };
+    let state = said(&[existing(json!([]))], "versioning: {allow: enabled}");
+    assert_eq!(state, "The bucket's versioning is unversioned or suspended, but must be enabled.");
+    let enabled = json!({"bucket": "b", "versioning_configuration": [{"status": "Enabled"}]});
+    let changes = [existing(json!([])), create("aws_s3_bucket_versioning.b", enabled, json!({}))];
+    let change = said(&changes, "versioning: {protect: true}");
+    assert_eq!(change, "The bucket's versioning goes from unversioned or suspended to enabled.");
+}
+
+#[test]
 fn resources_that_race_are_not_judged() {
+    let twins = [new_bucket("aws_s3_bucket.one", "b"), new_bucket("aws_s3_bucket.other", "b")];
+    assert_eq!(judged(&twins, GUARDED), ["b: ?versioning !lifecycle"]);
     let renamed = [
         change(&format!("{RULES}.old"), &["delete"], expiring(30), Value::Null, json!({})),
         create(&format!("{RULES}.new"), expiring(30), json!({})),
@@ -99,6 +114,17 @@ fn of_two_conditions_outside_and_only_one_is_sent() {
     let changes = [new_bucket("aws_s3_bucket.b", "b"), create(&format!("{RULES}.b"), rules, json!({}))];
     assert_eq!(judged(&changes, "lifecycle: {keep: [{prefix: data/, days: 7}]}"), ["b: expires-too-soon"]);
     assert_eq!(judged(&changes, "lifecycle: {keep: [{larger_than: 9, days: 7}]}"), [""; 0]);
+}
+
+#[test]
+fn a_number_is_read_in_any_spelling_or_not_judged() {
+    let after = |days: Value| {
+        let mut rules = expiring(1);
+        rules["rule"][0]["expiration"][0]["days"] = days;
+        judged(&[new_bucket("aws_s3_bucket.b", "b"), create(&format!("{RULES}.b"), rules, json!({}))], GUARDED).concat()
+    };
+    assert_eq!([json!(3), json!(3.0), json!("3")].map(after), ["b: expires-too-soon"; 3]);
+    assert_eq!([json!(3.5), json!(-3), json!(1e30), json!("x")].map(after), ["b: !lifecycle"; 4]);
 }
 
 #[test]
