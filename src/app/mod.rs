@@ -12,7 +12,7 @@ mod simulation;
 pub mod store;
 mod sweep;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
 use std::{cell::RefCell, collections::BTreeMap};
 

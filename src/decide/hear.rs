@@ -139,6 +139,8 @@ impl Decision<'_> {
         }
         self.record.exempted.clear();
         self.record.memory = Memory::default();
+        // What is said of a new bucket of this name goes in a notice of its own.
+        self.announce();
     }
 }
 

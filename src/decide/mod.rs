@@ -183,7 +183,6 @@ impl<'a> Decision<'a> {
             Some(_) if !is_there => return,
             Some(known) if known.account != bucket.account => {
                 self.forget(&known, true, None);
-                self.announce();
                 self.record.life.presence = Presence::Unseen;
             }
             _ => {}
