@@ -1,0 +1,59 @@
+"""The state table, for the requests that bucketwatch makes of it. It counts the units that DynamoDB would bill."""
+
+import math
+
+from account import Json
+
+#: The attributes of the index in template.yaml.
+INDEXED = ("pk", "sk", "account", "name", "region", "flagged", "heard")
+REFUSAL = {"__type": "com.amazonaws.dynamodb.v20120810#ConditionalCheckFailedException"}
+
+
+def units(items: list[Json], size: int) -> int:
+    values = ((name, *value.values()) for item in items for name, value in item.items())
+    return max(1, math.ceil(sum(len(name) + len(str(value)) for name, value in values) / size))
+
+
+def key(item: Json) -> tuple[str, str]:
+    return item["pk"]["S"], item["sk"]["S"]
+
+
+def index_row(item: Json) -> Json:
+    return {name: item[name] for name in INDEXED if name in item} if "account" in item else {}
+
+
+class Table:
+    def __init__(self) -> None:
+        self.items: dict[tuple[str, str], Json] = {}
+        self.read_units = self.write_units = 0
+
+    def answer(self, operation: str, request: Json) -> Json:
+        given = request.get("ExpressionAttributeValues", {})
+        match operation:
+            case "GetItem":
+                item = self.items.get(key(request["Key"]), {})
+                self.read_units += units([item], 4096)
+                return {"Item": item} if item else {}
+            case "PutItem":
+                new = request["Item"]
+                old = self.items.get(key(new), {})
+                self.write_units += max(units([old], 1024), units([new], 1024))
+                # Both conditions, "no item yet" and "still this version", come to this.
+                if "ConditionExpression" in request and old.get("version") != given.get(":was"):
+                    return REFUSAL
+                self.write_units += index_row(old) != index_row(new)
+                self.items[key(new)] = new
+                return {}
+            case "BatchWriteItem":
+                (writes,) = request["RequestItems"].values()
+                for write in writes:
+                    self.write_units += units([self.items.pop(key(write["DeleteRequest"]["Key"]), {})], 1024)
+                return {}
+            case "Query" if "IndexName" in request:
+                known = (item for item in self.items.values() if item.get("account") == given[":account"])
+                later = sorted((item for item in known if item["name"]["S"] > given[":after"]["S"]), key=key)
+                rows = [index_row(item) for item in later[: request["Limit"]]]
+                # A read of an index costs half.
+                self.read_units += units(rows, 8192)
+                return {"Items": rows} | ({"LastEvaluatedKey": rows[-1]} if len(rows) == request["Limit"] else {})
+        raise NotImplementedError(operation)
