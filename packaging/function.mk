@@ -12,16 +12,17 @@ GLIBC := 2.34
 build-Function: binary-$(BUCKETWATCH_PROFILE)
 
 policy:
-	cargo run --locked --no-default-features --example check-policy -- "$(BUCKETWATCH_POLICY)"
+	cargo run --locked $(POLICY_FEATURES) --example check-policy -- "$(BUCKETWATCH_POLICY)"
 	install -m 644 "$(BUCKETWATCH_POLICY)" "$(ARTIFACTS_DIR)/policy.yaml"
 
 # The policy comes first, so that a bad one fails before the long build.
+binary-release: POLICY_FEATURES := --no-default-features
 binary-release: policy
 	cargo lambda build --locked --release --target $(TARGET).$(GLIBC) \
 		--no-default-features --features function --bin bucketwatch-lambda \
 		--lambda-dir "$(ARTIFACTS_DIR)" --flatten bucketwatch-lambda
 
-# For an emulator on this machine, never for Lambda: it is linked for the host, to share `cargo build`'s cache.
+# For an emulator on this machine, never for Lambda: it is linked for the host, to share the tests' build.
 binary-dev: policy
-	cargo build --locked --bin bucketwatch-lambda
+	cargo build --locked --bins --examples
 	install -s "$(CARGO_TARGET_DIR)/debug/bucketwatch-lambda" "$(ARTIFACTS_DIR)/bootstrap"

@@ -75,7 +75,10 @@ class Cloud:
             *("--s3-bucket", artifacts, "--capabilities", "CAPABILITY_NAMED_IAM", "--no-progressbar"),
             *("--parameter-overrides", *(f"{key}={value}" for key, value in parameters.items())),
         )
-        return Stack(self, name)
+        stack = Stack(self, name)
+        if "Function" in stack.resources:
+            stack.make_up_for_emulator()
+        return stack
 
     def create_bucket(self, name: str) -> None:
         where = {} if self.region == "us-east-1" else {"CreateBucketConfiguration": {"LocationConstraint": self.region}}
@@ -94,6 +97,18 @@ class Stack:
         self.id: str = described["StackId"]
         self.outputs: dict[str, str] = {o["OutputKey"]: o["OutputValue"] for o in described.get("Outputs", [])}
         self.resources: dict[str, str] = {r["LogicalResourceId"]: r["PhysicalResourceId"] for r in resources}
+
+    def make_up_for_emulator(self) -> None:
+        """Does two things that AWS does by itself."""
+        # CloudFormation turns a parameter's text into a number where a property needs one.
+        functions, mapping = self.cloud.client("lambda"), self.resources["FunctionWork"]
+        most = functions.get_event_source_mapping(UUID=mapping)["ScalingConfig"]["MaximumConcurrency"]
+        functions.update_event_source_mapping(UUID=mapping, ScalingConfig={"MaximumConcurrency": int(most)})
+        # IAM has no action sqs:SendMessageBatch. That call is allowed wherever sqs:SendMessage is.
+        sends = [statement for statement in self.statements("FunctionRole") if "sqs:SendMessage" in statement["Action"]]
+        policy = {"Version": "2012-10-17", "Statement": [send | {"Action": "sqs:SendMessageBatch"} for send in sends]}
+        role = self.resources["FunctionRole"]
+        self.cloud.client("iam").put_role_policy(RoleName=role, PolicyName="batch", PolicyDocument=json.dumps(policy))
 
     def pattern(self, rule: str, bus: str = "default") -> str:
         described = self.cloud.client("events").describe_rule(Name=self.resources[rule], EventBusName=bus)

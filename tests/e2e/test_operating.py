@@ -2,16 +2,31 @@
 
 import json
 import re
+import uuid
 from collections.abc import Callable
 from pathlib import Path
 
-from harness import ROOT, Bucket, Json, Notices, Result, Stack, wait_for
+from harness import POLICY, ROOT, Bucket, Cloud, Json, Notices, Result, Stack
+
+MANUAL = (ROOT / "docs/running.md").read_text()
 
 
 def documented(*marks: str) -> str:
     """The manual's shell blocks that hold these words, as one script."""
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/running.md").read_text(), re.DOTALL)
+    blocks = re.findall(r"```sh\n(.*?)```", MANUAL, re.DOTALL)
     return "".join(next(block for block in blocks if mark in block) for mark in marks)
+
+
+def as_operator(cloud: Cloud, command: str) -> dict[str, str]:
+    """The keys of a new user who has only the actions that the manual lists for this command."""
+    rows = re.findall(r"^\| (`\w+:\w.*?) \| .* \| (.*) \|$", MANUAL, re.MULTILINE)
+    actions = [action for listed, uses in rows if f"`{command}`" in uses for action in re.findall(r"\w+:\w+", listed)]
+    policy = {"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Action": actions, "Resource": "*"}]}
+    iam, name = cloud.client("iam"), f"operator-{uuid.uuid4().hex}"
+    iam.create_user(UserName=name)
+    iam.put_user_policy(UserName=name, PolicyName="manual", PolicyDocument=json.dumps(policy))
+    key = iam.create_access_key(UserName=name)["AccessKey"]
+    return {"AWS_ACCESS_KEY_ID": key["AccessKeyId"], "AWS_SECRET_ACCESS_KEY": key["SecretAccessKey"]}
 
 
 def emitted(stack: Stack, namespace: str, metric: str) -> list[Json]:
@@ -67,3 +82,52 @@ def test_the_manuals_loop_replays_failed_events_and_keeps_what_fails_again(
         assert stack.waiting("FailedEventsQueueUrl") == 1
     finally:
         sqs.purge_queue(QueueUrl=queue)
+
+
+def test_the_rights_in_the_manual_are_enough(stack: Stack, bucket: Bucket, cli: Callable[..., Result]) -> None:
+    def run(command: str, *arguments: str, rights_of: str | None = None, status: int | None = 0) -> str:
+        return cli(command, *arguments, status=status, **as_operator(stack.cloud, rights_of or command)).stdout
+
+    stack.know(bucket)
+    stack.deliver(bucket.put_versioning("Enabled"))
+    stack.settle()
+    here = ("--stack", stack.name)
+    assert bucket.name in run("scan", "--policy", str(POLICY), "--format", "json")
+    assert bucket.name in run("status", *here, status=1)
+    assert "UNKNOWN" not in run("doctor", *here, status=1)
+    (shown,) = json.loads(run("status", bucket.name, *here, "--format", "json", status=1))["buckets"]
+    accept = ("accept", bucket.name, *here, "--fingerprint", shown["fingerprint"], "--reason", "Meant")
+    run(*accept, rights_of="status", status=2)
+    run(*accept)
+    assert "Meant" in run("history", bucket.name, *here)
+
+
+def test_doctor_finds_what_a_first_install_lacks_and_sees_it_mended(cloud: Cloud, built: Path) -> None:
+    cloud = cloud.at("555566667777")
+
+    def problems(status: int) -> dict[str, str]:
+        done = cloud.run("bucketwatch", "doctor", "--stack", "first", "--format", "json", status=status)
+        return {check["check"]: check["fix"] for check in json.loads(done.stdout)["checks"] if check["result"] != "ok"}
+
+    first = cloud.sam_deploy(built / "template.yaml", "first", SettleSeconds="1", GraceSeconds="0")
+    cloud.client("events").disable_rule(Name=first.outputs["EventRuleName"])
+    failed = {"QueueUrl": first.outputs["FailedEventsQueueUrl"]}
+    cloud.client("sqs").send_message(MessageBody="{}", **failed)
+    found = problems(status=1)
+    assert set(found) == {"trail", "rules", "subscribers", "dead-letters", "sweep"}
+
+    cloud.run("bash", "-ec", found["rules"])
+    cloud.client("sqs").purge_queue(**failed)
+    # The emulator's CloudFormation knows no trails, so CreateTrail cannot make it.
+    cloud.create_bucket("first-trail")
+    cloud.client("cloudtrail").create_trail(Name="audit", S3BucketName="first-trail", IsMultiRegionTrail=True)
+    writes = {"ReadWriteType": "WriteOnly", "IncludeManagementEvents": True}
+    cloud.client("cloudtrail").put_event_selectors(TrailName="audit", EventSelectors=[writes])
+    cloud.client("cloudtrail").start_logging(Name="audit")
+    Notices(cloud, first.outputs["JsonTopicArn"])
+    first.sweep()
+    assert set(problems(status=1)) == {"regions"}
+
+    first.deliver(Bucket(cloud, "first-trail").put_tags(Owner="audit"))
+    first.settle()
+    assert problems(status=0) == {}
