@@ -100,7 +100,9 @@ impl Job {
     }
 
     pub async fn send_all(jobs: &[Self], queue: &impl Queue, delay: i64) -> Result<()> {
-        let bodies = jobs.iter().map(serde_json::to_string).collect::<Result<Vec<_>, _>>()?;
+        // Of the characters that SQS refuses, JSON leaves these two as they are.
+        let escaped = |json: String| json.replace('\u{fffe}', "\\ufffe").replace('\u{ffff}', "\\uffff");
+        let bodies = jobs.iter().map(|job| serde_json::to_string(job).map(escaped)).collect::<Result<Vec<_>, _>>()?;
         queue.send(&bodies, delay.clamp(0, LONGEST_DELAY)).await.context("cannot send to the queue")
     }
 }

@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
-use aws_config::BehaviorVersion;
+use aws_config::{
+    BehaviorVersion, default_provider::region::DefaultRegionChain, meta::region::RegionProviderChain,
+    profile::ProfileFileCredentialsProvider, provider_config::ProviderConfig,
+};
 use aws_sdk_cloudtrail::{
     operation::get_event_selectors::GetEventSelectorsOutput,
     types::{AdvancedFieldSelector, ReadWriteType},
@@ -29,14 +32,20 @@ pub struct Subscribers {
 impl Aws {
     /// Signs in at once, so that a stale login is reported as such and not as a failed read.
     pub async fn for_person(profile: Option<&str>, region_name: Option<&str>) -> Result<Self> {
+        let mut configured = DefaultRegionChain::builder();
         let mut loader = aws_config::defaults(BehaviorVersion::latest());
         if let Some(profile) = profile {
-            loader = loader.profile_name(profile);
+            (configured, loader) = (configured.profile_name(profile), loader.profile_name(profile));
         }
-        if let Some(name) = region_name {
-            loader = loader.region(region(name));
+        let chain = RegionProviderChain::first_try(region_name.map(region)).or_else(configured.build());
+        let home = chain.or_else("us-east-1").region().await;
+        if let Some(profile) = profile {
+            // Left to itself, the SDK prefers keys in the environment even to a profile that is named.
+            let provider = ProfileFileCredentialsProvider::builder()
+                .configure(&ProviderConfig::without_region().with_region(home.clone()));
+            loader = loader.credentials_provider(provider.profile_name(profile).build());
         }
-        let aws = Self::load(loader).await?;
+        let aws = Self::load(loader.region(home)).await?;
         let identity = aws_sdk_sts::Client::new(&aws.config).get_caller_identity().send().await;
         let identity = identity
             .map_err(|error| anyhow::Error::from(super::Fault::from(error)))

@@ -87,7 +87,7 @@ impl Aws {
             .load()
             .await;
         Ok(Self {
-            region: config.region().context("no region is set: give --region, or set AWS_REGION")?.to_string(),
+            region: config.region().context("AWS_REGION is not set")?.to_string(),
             config,
             resources: Resources::default(),
             member_role: None,

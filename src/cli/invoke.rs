@@ -11,7 +11,10 @@ use crate::{
     app::Setup,
     event::{Payload, Request},
     files,
-    model::text::{counted, visible},
+    model::{
+        Status,
+        text::{counted, visible},
+    },
     policy::Policy,
     replay::Replay,
     sandbox::SandboxFile,
@@ -83,7 +86,7 @@ impl Invoke {
             let parts = notices.iter().map(output::notice).chain(remarks).chain([output::bold(&summary)]);
             output::print(&parts.map(|part| part + "\n").collect::<String>())?;
         }
-        Ok(Exit::found(!notices.is_empty()))
+        Ok(Exit::found(notices.iter().any(|notice| notice.status() != Status::Resolved)))
     }
 }
 

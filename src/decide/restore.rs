@@ -175,7 +175,8 @@ impl Record {
         self.rewrite(place, key, |finding| {
             Some(Finding {
                 status: Status::Restored,
-                fix: format!("Mend the tool that changed it. bucketwatch has put {} back.", quoted(&intent.value)),
+                consequence: Some(format!("bucketwatch has put {} back.", quoted(&intent.value))),
+                fix: "Mend the tool that changed it, or it will do it again on its next run.".to_owned(),
                 accept: None,
                 ..finding
             })
