@@ -1,4 +1,4 @@
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, rc::Rc};
 
 use serde::{Deserialize, Serialize};
 
@@ -22,8 +22,9 @@ impl RulesId {
     pub fn of(lifecycle: &Lifecycle) -> Self {
         let enabled = lifecycle.rules.iter().filter(|rule| rule.status == RuleStatus::Enabled);
         let loosened = |mut action: Action| {
-            action.region.prefix = loosely(&action.region.prefix);
-            action.region.tags = action.region.tags.iter().map(|(key, value)| (loosely(key), loosely(value))).collect();
+            action.region.prefix = loosely(&action.region.prefix).into();
+            let tags = action.region.tags.iter().map(|(key, value)| (loosely(key), loosely(value)));
+            action.region.tags = Rc::new(tags.collect());
             Fingerprint::of(&action)
         };
         let actions: BTreeSet<Fingerprint> =

@@ -48,8 +48,8 @@ impl Class {
             description: capitalized(&words),
             smallest: region.sizes.start,
             largest: (region.sizes.end < u64::MAX).then(|| region.sizes.end - 1),
-            prefix: region.prefix,
-            tags: region.tags,
+            prefix: region.prefix.to_string(),
+            tags: Tags::clone(&region.tags),
         }
     }
 }

@@ -144,7 +144,7 @@ proptest! {
         for object in universe() {
             let fits = |class: &classes::Class| {
                 let sizes = class.smallest..class.largest.map_or(u64::MAX, |size| size + 1);
-                Region { prefix: class.prefix.clone(), tags: class.tags.clone(), sizes }
+                Region { prefix: class.prefix.as_str().into(), tags: class.tags.clone().into(), sizes }
                     .matches(&object.key, &object.tags, object.size)
             };
             let groups: Vec<_> = chart.timelines.iter().filter(|group| group.classes.iter().any(fits)).collect();

@@ -54,7 +54,7 @@ impl Stakes {
 
     /// What has to be listed. None starts with another, so no object is met twice.
     pub fn prefixes(&self) -> Vec<&str> {
-        let mut prefixes: Vec<&str> = self.regions.iter().map(|region| region.prefix.as_str()).collect();
+        let mut prefixes: Vec<&str> = self.regions.iter().map(|region| &*region.prefix).collect();
         prefixes.sort_unstable();
         prefixes.dedup_by(|longer, kept| longer.starts_with(*kept));
         prefixes
@@ -66,7 +66,7 @@ impl Stakes {
             return Some(Harms::new());
         }
         let (before, after) = (candidates(&self.before, version), candidates(&self.after, version));
-        let all = before.iter().chain(&after).map(|action| &action.region.tags);
+        let all = before.iter().chain(&after).map(|action| &*action.region.tags);
         let filters: BTreeSet<&Tags> = all.filter(|tags| !tags.is_empty()).collect();
         if filters.len() > MOST_FILTERS_TO_TRY {
             return None;

@@ -1,6 +1,6 @@
 //! Sets of objects: a prefix × required tags × a range of sizes.
 
-use std::{collections::BTreeSet, ops::Range};
+use std::{collections::BTreeSet, ops::Range, rc::Rc};
 
 use serde::Serialize;
 
@@ -12,10 +12,11 @@ const MOST_OBJECT_TAGS: usize = 10;
 /// Half-open, in bytes. `u64::MAX` as the end means no upper bound.
 pub type Sizes = Range<u64>;
 
+/// A rule's actions share its prefix and tags, which can run to five kilobytes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Region {
-    pub prefix: String,
-    pub tags: Tags,
+    pub prefix: Rc<str>,
+    pub tags: Rc<Tags>,
     pub sizes: Sizes,
 }
 
@@ -27,7 +28,7 @@ impl Region {
     /// Both bounds are exclusive, as S3's are: `> 100` and `< 100` both miss 100.
     pub fn new(prefix: &str, tags: Tags, larger_than: Option<u64>, smaller_than: Option<u64>) -> Self {
         let sizes = larger_than.map_or(0, |size| size.saturating_add(1))..smaller_than.unwrap_or(u64::MAX);
-        Self { prefix: prefix.to_owned(), tags, sizes }
+        Self { prefix: prefix.into(), tags: Rc::new(tags), sizes }
     }
 
     /// The objects that a rule's filter matches, however it is spelled, or `None` if no object can.
@@ -53,11 +54,15 @@ impl Region {
     pub fn intersect(&self, other: &Self) -> Option<Self> {
         let (short, long) = if self.prefix.len() <= other.prefix.len() { (self, other) } else { (other, self) };
         let sizes = self.sizes.start.max(other.sizes.start)..self.sizes.end.min(other.sizes.end);
-        let clash = self.tags.iter().any(|(key, value)| other.tags.get(key).is_some_and(|theirs| theirs != value));
-        if sizes.is_empty() || clash || long.prefix.len() > LONGEST_KEY || !long.prefix.starts_with(&short.prefix) {
+        let clash = |(key, value): (&String, &String)| other.tags.get(key).is_some_and(|theirs| theirs != value);
+        let has_keys = long.prefix.len() <= LONGEST_KEY && long.prefix.starts_with(&*short.prefix);
+        if sizes.is_empty() || !has_keys || self.tags.iter().any(clash) {
             return None;
         }
-        let tags: Tags = self.tags.clone().into_iter().chain(other.tags.clone()).collect();
+        let mut tags = self.tags.clone();
+        for (key, value) in other.tags.iter().filter(|(key, _)| !self.tags.contains_key(*key)) {
+            Rc::make_mut(&mut tags).insert(key.clone(), value.clone());
+        }
         (tags.len() <= MOST_OBJECT_TAGS).then(|| Self { prefix: long.prefix.clone(), tags, sizes })
     }
 
@@ -71,7 +76,7 @@ impl Region {
     }
 
     fn selects(&self, key: &str, tags: &Tags) -> bool {
-        key.starts_with(&self.prefix) && self.tags.iter().all(|(key, value)| tags.get(key) == Some(value))
+        key.starts_with(&*self.prefix) && self.tags.iter().all(|(key, value)| tags.get(key) == Some(value))
     }
 
     /// The sizes at which some object of this region is in none of `others`, in ascending order.
@@ -106,11 +111,11 @@ impl Region {
                 Some(first) => format!("{first}-example"),
             }
         } else {
-            self.prefix.clone()
+            self.prefix.to_string()
         };
         // An empty object proves the point as well, but reads like a special case.
         let size = if self.sizes.start == 0 && self.sizes.contains(&1024) { 1024 } else { self.sizes.start };
-        Example { fate, key, tags: self.tags.clone(), size }
+        Example { fate, key, tags: Tags::clone(&self.tags), size }
     }
 
     /// Sorts the most general region first.
