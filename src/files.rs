@@ -1,6 +1,10 @@
 //! Reading the files that users name, within limits.
 
-use std::{fs::File, io::Read, path::Path};
+use std::{
+    fs::File,
+    io::{BufRead, BufReader, Read},
+    path::Path,
+};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use flate2::read::MultiGzDecoder;
@@ -23,25 +27,37 @@ pub fn shown(path: &Path) -> String {
     visible(&path.to_string_lossy()).into_owned()
 }
 
-/// The text of a file of at most `limit` bytes, without its BOM. One named `*.gz` is unpacked first.
+/// The text of a file of at most `limit` bytes, without its BOM.
+///
+/// A gzipped one is unpacked first. Its name is no guide: browsers unpack CloudTrail logs, or rename them, as they save.
 pub fn read_text(path: &Path, limit: u64) -> Result<String> {
     let read = || {
-        let file = File::open(path)?;
-        let is_packed = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
+        let mut file = BufReader::new(File::open(path)?);
+        within(file.get_ref().metadata()?.len(), limit)?;
+        let is_packed = file.fill_buf()?.starts_with(&[0x1F, 0x8B]);
         if is_packed { decode(MultiGzDecoder::new(file), limit) } else { decode(file, limit) }
     };
     read().with_context(|| format!("cannot read {}", shown(path)))
 }
 
-fn decode(source: impl Read, limit: u64) -> Result<String> {
+fn within(size: u64, limit: u64) -> Result<()> {
+    ensure!(size <= limit, "it is larger than the limit of {} MiB", limit >> 20);
+    Ok(())
+}
+
+fn decode(mut source: impl Read, limit: u64) -> Result<String> {
     let mut bytes = Vec::new();
-    source.take(limit + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= limit, "it is larger than the limit of {} MiB", limit >> 20);
+    // Left to itself, the buffer would double once more for the one byte too many.
+    while bytes.len() == bytes.capacity() {
+        let room = (bytes.len().max(1 << 16) as u64).min(limit + 1 - bytes.len() as u64);
+        bytes.try_reserve_exact(room as usize)?;
+        source.by_ref().take(room).read_to_end(&mut bytes)?;
+        within(bytes.len() as u64, limit)?;
+    }
     match bytes.as_slice() {
         [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [1..=255, 0, _, 0, ..] | [0, 1..=255, 0, ..] => {
             bail!("it is UTF-16, as Windows PowerShell's `>` writes it; save it as UTF-8 (`| Out-File -Encoding utf8`)")
         }
-        [0x1F, 0x8B, ..] => bail!("it is gzipped; unpack it, or end its name in .gz"),
         [b'P', b'K', 3, 4, ..] => bail!(Zipped),
         [0xEF, 0xBB, 0xBF, ..] => _ = bytes.drain(..3),
         _ => {}
@@ -76,8 +92,13 @@ mod tests {
     #[test]
     fn a_bom_is_dropped_and_other_encodings_are_named() {
         assert_eq!(decode("\u{feff}{}".as_bytes(), 9).unwrap(), "{}");
-        let cases: [(&[u8], &str); 4] =
-            [(b"\xFF\xFE{\0", "UTF-16"), (b"{\0}\0", "UTF-16"), (b"\x1F\x8B", "gzipped"), (b"caf\xE9", "not UTF-8")];
+        let cases: [(&[u8], &str); 5] = [
+            (b"\xFF\xFE{\0", "UTF-16"),
+            (b"{\0}\0", "UTF-16"),
+            (b"\xFE\xFF\0{", "UTF-16"),
+            (b"\0{\0}", "UTF-16"),
+            (b"caf\xE9", "not UTF-8"),
+        ];
         for (bytes, cause) in cases {
             assert!(decode(bytes, 9).unwrap_err().to_string().contains(cause), "{cause}");
         }
@@ -91,6 +112,17 @@ mod tests {
             said.starts_with("unknown field `\\u{1b}[2Jxx") && said.ends_with("x… at line 2 column 9011"),
             "{said}"
         );
+    }
+
+    #[test]
+    fn gzip_is_known_by_its_bytes_whatever_the_name() {
+        let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        std::io::Write::write_all(&mut packer, b"{}").unwrap();
+        let (folder, packed) = (tempfile::tempdir().unwrap(), packer.finish().unwrap());
+        for (name, bytes) in [("log.json.gz", packed.as_slice()), ("log.json", &packed), ("unpacked.json.gz", b"{}")] {
+            std::fs::write(folder.path().join(name), bytes).unwrap();
+            assert_eq!(read_text(&folder.path().join(name), 99).unwrap(), "{}", "{name}");
+        }
     }
 
     #[test]

@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::json;
 
 use super::{Exit, Format, output};
 use crate::{
     app::Setup,
-    event::{Payload, Request},
+    event::{Request, requests_in},
     files,
     model::{
         Status,
@@ -37,7 +37,7 @@ pub struct Invoke {
     restore: bool,
     #[arg(long, value_enum, default_value_t)]
     format: Format,
-    /// EventBridge events, CloudTrail records, or CloudTrail log files, plain or .gz
+    /// EventBridge events, CloudTrail records or log files, plain or gzipped, or the output of `aws cloudtrail lookup-events`
     #[arg(value_name = "EVENT", required = true)]
     events: Vec<PathBuf>,
 }
@@ -91,11 +91,8 @@ impl Invoke {
 }
 
 fn read_requests(path: &Path) -> Result<Vec<Request>> {
-    let payload = files::read_json(path, LARGEST_LOG, "JSON")?;
-    match Payload::parse(payload).with_context(|| format!("{} is not an event", files::shown(path)))? {
-        Payload::Requests(requests) => Ok(requests),
-        Payload::Queue(_) => bail!("{} is an SQS batch, and a sandbox has its own queue", files::shown(path)),
-    }
+    requests_in(&files::read_text(path, LARGEST_LOG)?)
+        .with_context(|| format!("{} is not an event", files::shown(path)))
 }
 
 /// By time. One without a time stays behind the one that it was given after.

@@ -3,6 +3,7 @@
 mod actor;
 mod body;
 mod cloudtrail;
+mod file;
 #[cfg(test)]
 pub mod testing;
 #[cfg(test)]
@@ -15,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use self::cloudtrail::Envelope;
-pub use self::cloudtrail::Event;
+pub use self::{cloudtrail::Event, file::requests_in};
 use crate::model::{Bucket, is_account, is_bucket_name};
 
 /// A bucket as a request names it. What is left out is the known bucket's, else the function's own.

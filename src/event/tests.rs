@@ -138,6 +138,8 @@ fn a_logged_lifecycle_is_read_as_the_rules_that_were_sent() {
     ]));
     let claim = |body| event(call("PutBucketLifecycle", json!({"LifecycleConfiguration": body}))).kind;
     assert_eq!(claim(logged), ChangeKind::Lifecycle(Claim::Roughly(sent)));
+    let deleted = event(call("DeleteBucketLifecycle", json!({}))).kind;
+    assert_eq!(deleted, ChangeKind::Lifecycle(Claim::Exactly(rules(json!([])))));
     for odd in [json!({"Rule": [7]}), json!({"Rule": []}), json!({"Rule": null}), json!(null)] {
         assert_eq!(claim(odd), ChangeKind::Lifecycle(Claim::Unknown));
     }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::Path, rc::Rc};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::Timestamp;
 use serde::Deserialize;
 
@@ -59,7 +59,8 @@ impl SandboxFile {
     }
 
     pub fn parse(text: &str) -> Result<Self> {
-        let Printed { account, region, buckets } = serde_json::from_str(text)?;
+        let Printed { account, region, buckets } =
+            serde_json::from_str(text).map_err(|error| anyhow!(files::json_mistake(&error)))?;
         let place = Target { bucket: "any".into(), account, region };
         place.validate()?;
         let convert = |(name, printed): (String, PrintedBucket)| {
