@@ -8,6 +8,8 @@ use crate::model::text::{counted, listed, visible};
 
 /// After so many, the rest are counted.
 const MOST_SHOWN: usize = 100;
+/// Each mistake has its whole line laid out, and JSON may be one line of a megabyte.
+const MOST_BYTES_LAID_OUT: usize = 2 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mistake {
@@ -55,8 +57,10 @@ impl PolicyError {
     }
 
     pub(crate) fn render(&self, renderer: &Renderer) -> String {
+        let longest_line = self.text.lines().map(str::len).max().unwrap_or(0);
+        let most = MOST_SHOWN.min(MOST_BYTES_LAID_OUT / (longest_line + 1));
         let mut shown: Vec<String> =
-            self.mistakes.iter().take(MOST_SHOWN).map(|mistake| self.render_one(mistake, renderer)).collect();
+            self.mistakes.iter().take(most).map(|mistake| self.render_one(mistake, renderer)).collect();
         shown.push(format!("{} has {}", self.file, counted(self.mistakes.len() as u64, "mistake")));
         shown.join("\n\n")
     }

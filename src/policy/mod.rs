@@ -34,7 +34,8 @@ use crate::{
 pub struct Policy {
     /// The version of this format.
     #[schemars(range(min = 1, max = 1))]
-    pub(crate) version: u64,
+    #[expect(dead_code, reason = "there is one version so far, and only the schema asks for it")]
+    version: u64,
     /// Every policy that matches a bucket applies to it.
     #[schemars(with = "List<Entry>")]
     pub(crate) policies: Vec<Entry>,

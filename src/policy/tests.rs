@@ -159,6 +159,12 @@ fn bombs_are_refused() {
 }
 
 #[test]
+fn a_mistake_far_along_a_line_keeps_its_column() {
+    let said = refusal(&format!("{{policies: {{name: {}}}, version: 2, exemptions: []}}", "ä".repeat(5000)));
+    assert!(said.contains("policy.yaml:1:5031") && said.contains("version: 2") && said.len() < 1000, "{said}");
+}
+
+#[test]
 fn a_mistake_cannot_write_to_the_terminal() {
     assert!(!refusal("\"a\\e[2J\": 1\nb\u{202e}: 2").contains(['\u{1b}', '\u{202e}']));
 }
