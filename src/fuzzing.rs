@@ -1,14 +1,20 @@
 //! What the targets in `fuzz/` run. Each reads any bytes, goes on to use what it read, and panics if a promise breaks.
 
+use anyhow::Result;
 use jiff::Timestamp;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
+    app::{Invocation, Job, Setup, store},
     checks::{compare_lifecycles, judge},
-    event::{Payload, Request},
+    event::{Payload, Request, Target, requests_in},
     lifecycle::Effects,
-    model::{Bucket, Change, Check, Finding, Lifecycle, Settings, Versioning, text::visible},
+    model::{Bucket, Change, Check, Finding, Lifecycle, Settings, Topic, Versioning, text::visible},
     policy::Policy,
+    ports::{Item, Key},
+    render,
+    replay::Replay,
+    sandbox::SandboxFile,
     terraform::{Place, Plan},
 };
 
@@ -82,6 +88,57 @@ pub fn plan(input: &[u8]) {
     }
 }
 
+/// A sandbox and then files of events, played as `invoke` plays them.
+pub fn sandbox(input: &[u8]) {
+    let mut files = serde_json::Deserializer::from_slice(input).into_iter::<Value>().map_while(Result::ok);
+    let Some(Ok(sandbox)) = files.next().map(|file| SandboxFile::parse(&file.to_string())) else { return };
+    let requests: Vec<Request> = files.flat_map(|file| requests_in(&file.to_string()).unwrap_or_default()).collect();
+    let notices = run(async {
+        let (mut replay, _) = Replay::start(setup(), sandbox, requests.iter().find_map(Request::event)).await?;
+        for request in requests {
+            replay.play(request).await?;
+        }
+        replay.finish().await
+    });
+    for notice in notices.expect("nothing in a sandbox can fail") {
+        notice.findings.iter().for_each(assert_sentences_printable);
+        render::message(&notice, Topic::Text).body.split('\n').for_each(assert_printable);
+        let chat = render::message(&notice, Topic::Chat).body;
+        assert!(!chat.contains('<') && chat.matches('`').count() == 6, "markup must stay inside the code block");
+    }
+}
+
+/// The body of a stored record. A damaged one may fail its bucket's check, but must not end the process.
+pub fn record(input: &[u8]) {
+    _ = check_with_record(String::from_utf8_lossy(input).into_owned());
+}
+
+fn check_with_record(body: String) -> Result<()> {
+    let (account, region) = ("111122223333", "eu-west-1");
+    let ports = SandboxFile::parse(r#"{"buckets": {"data": {}}}"#)?.open(account, region, NOW);
+    let key = Key::new(&store::bucket_partition("data"), "record");
+    ports.items.borrow_mut().insert(key.clone(), Item { body, ..store::item(key, &())? });
+    let (setup, deadline) = (&setup(), Timestamp::MAX);
+    let invocation = Invocation { ports: &ports, setup, account, region, deadline, metrics: Default::default() };
+    run(invocation.handle_request(Request::Check(Target::named("data"))))?;
+    let mut rechecks = std::iter::from_fn(|| ports.receive(deadline)).take(4);
+    rechecks.try_for_each(|job| run(invocation.run(Job::decode(&job)?, false)))
+}
+
+/// Every check is on, and so is restoring.
+fn setup() -> Setup {
+    let policy = "{version: 1, policies: {name: all, versioning: {allow: enabled, protect: {owners: '*/owner'}},
+        lifecycle: {keep: {days: 9}, expire: {within_days: 99}, abort_uploads_within_days: 7, protect: {owners: '*/owner'}},
+        tags: {require: {a: '*'}, protect: {a: {value: 1, restore: true}, b: {owners: '*/owner', restore: true}, c: {}}}}}";
+    let mut setup = Setup::new(Policy::parse("policy.yaml", policy).expect("this is a policy"));
+    setup.config.restore_tags = true;
+    setup
+}
+
+fn run<T>(work: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread().enable_time().build().expect("a runtime starts").block_on(work)
+}
+
 fn assert_sentences_printable(finding: &Finding) {
     let optional = [&finding.consequence, &finding.before, &finding.after, &finding.exemption].into_iter().flatten();
     optional.chain([&finding.title(), &finding.summary, &finding.fix]).for_each(|text| assert_printable(text));
@@ -95,6 +152,12 @@ fn assert_printable(text: &str) {
 mod tests {
     use std::{fs, path::Path};
 
+    /// Or else its target would never get past the first error.
+    #[test]
+    fn the_seed_of_a_record_is_a_whole_one() {
+        super::check_with_record(include_str!("../fuzz/seeds/record/open-findings.json").to_owned()).unwrap();
+    }
+
     /// The seeds include the smallest input of each fault that a fuzzer has found.
     #[test]
     fn every_seed_keeps_its_promises() {
@@ -103,6 +166,8 @@ mod tests {
             ("policy", super::policy),
             ("lifecycle", super::lifecycle),
             ("plan", super::plan),
+            ("sandbox", super::sandbox),
+            ("record", super::record),
         ];
         for (name, target) in targets {
             for seed in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("fuzz/seeds").join(name)).unwrap() {
