@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use aws_sdk_organizations::types::AccountState;
-use aws_sdk_s3control::config::endpoint::{Endpoint, EndpointFuture, Params, ResolveEndpoint};
+use aws_sdk_s3control::config::endpoint::{DefaultResolver, EndpointFuture, Params, ResolveEndpoint};
 use futures::join;
 
 use super::{Aws, Fault, lifecycle, region};
@@ -124,12 +124,16 @@ impl Buckets for Aws {
     }
 }
 
-/// S3 Control's own rules would put the account's id before the host, even of a given address.
+/// S3 Control's own rules would put the account's id before the host, even of a given address. They also say how to
+/// sign, which must stay: S3 refuses a signature over a path that was encoded twice, as is the default elsewhere.
 #[derive(Debug)]
 struct Exactly(String);
 
 impl ResolveEndpoint for Exactly {
-    fn resolve_endpoint<'a>(&'a self, _: &'a Params) -> EndpointFuture<'a> {
-        EndpointFuture::ready(Ok(Endpoint::builder().url(self.0.clone()).build()))
+    fn resolve_endpoint<'a>(&'a self, params: &'a Params) -> EndpointFuture<'a> {
+        EndpointFuture::new(async move {
+            let endpoint = ResolveEndpoint::resolve_endpoint(&DefaultResolver::new(), params).await?;
+            Ok(endpoint.into_builder().url(self.0.clone()).build())
+        })
     }
 }
