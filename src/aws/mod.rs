@@ -17,7 +17,8 @@ use std::{
 
 use anyhow::{Context, Result};
 use aws_config::{
-    BehaviorVersion, Region, SdkConfig, identity::IdentityCache, sts::AssumeRoleProvider, timeout::TimeoutConfig,
+    BehaviorVersion, Region, SdkConfig, identity::IdentityCache,
+    stalled_stream_protection::StalledStreamProtectionConfig, sts::AssumeRoleProvider, timeout::TimeoutConfig,
 };
 use aws_sdk_s3::{
     config::SharedCredentialsProvider,
@@ -84,6 +85,8 @@ impl Aws {
     async fn load(loader: aws_config::ConfigLoader) -> Result<Self> {
         let config = loader
             .timeout_config(TimeoutConfig::builder().operation_attempt_timeout(LONGEST_ATTEMPT).build())
+            // No body is streamed, so the time-outs catch a stall without a watch on every byte.
+            .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
             .load()
             .await;
         Ok(Self {
