@@ -22,8 +22,12 @@ def isolated_env(tmp_path_factory: pytest.TempPathFactory) -> Iterator[dict[str,
     # Otherwise SAM asks the network for its newest version.
     (sam_home / "metadata.json").write_text(json.dumps({"lastVersionCheck": time.time()}))
     binaries = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "debug"
+    # For SQS, version 1 of the AWS CLI overrides AWS_ENDPOINT_URL with AWS's own address. It respects only the option.
+    aws = tmp_path_factory.mktemp("bin") / "aws"
+    aws.write_text(f'#!/bin/sh\nexec "{ROOT}/.tools/bin/aws" --endpoint-url "${{AWS_ENDPOINT_URL:?}}" "$@"\n')
+    aws.chmod(0o755)
     settings = {
-        "PATH": f"{binaries}{os.pathsep}{os.environ['PATH']}",
+        "PATH": os.pathsep.join([str(aws.parent), str(binaries), os.environ["PATH"]]),
         "AWS_CONFIG_FILE": os.devnull,
         "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
         "AWS_EC2_METADATA_DISABLED": "true",

@@ -11,5 +11,3 @@ policies:
     tags:
       protect:
         DataClass: {restore: true}
-        # The policy restores this key, but the stack's RestoreTagKeys leaves it out.
-        Unlisted: {restore: true}

@@ -87,6 +87,9 @@ def test_both_roles_have_four_reads_and_one_write_on_s3(stack: Stack, member: St
     assert granted(stack, "s3") == READS | {"s3:TagResource"}
     on_s3 = [statement for statement in stack.statements("FunctionRole") if actions(statement) & granted(stack, "s3")]
     assert member.statements("MemberRole") == on_s3
+    # The emulator does not enforce this condition.
+    (write,) = [statement for statement in on_s3 if statement["Action"] == "s3:TagResource"]
+    assert write["Condition"] == {"ForAllValues:StringEquals": {"aws:TagKeys": ["DataClass", "CostCenter"]}}
 
 
 def test_the_member_role_trusts_only_the_function(stack: Stack, member: Stack) -> None:

@@ -33,13 +33,16 @@ def test_an_overwritten_tag_is_put_back(stack: Stack, notices: Notices, bucket: 
     assert notices.summary(bucket) == ["tag-changed:restored"]
 
 
-def test_iam_refuses_a_key_that_the_stack_does_not_list(stack: Stack, notices: Notices, bucket: Bucket) -> None:
-    bucket.put_tags(Unlisted="before")
+def test_a_restore_that_iam_refuses_leaves_the_finding_open(stack: Stack, notices: Notices, bucket: Bucket) -> None:
+    bucket.put_tags(DataClass="secret")
     stack.know(bucket)
-    stack.deliver(bucket.put_tags(Unlisted="after"))
+    deny = {"Effect": "Deny", "Principal": "*", "Action": "s3:TagResource", "Resource": f"arn:aws:s3:::{bucket.name}"}
+    policy = json.dumps({"Version": "2012-10-17", "Statement": [deny]})
+    stack.cloud.client("s3").put_bucket_policy(Bucket=bucket.name, Policy=policy)
+    stack.deliver(bucket.put_tags(DataClass="public"))
 
-    assert "AccessDenied" in notices.wait(bucket, "tag-changed")["restore_error"]
-    assert bucket.tags() == {"Unlisted": "after"}
+    assert notices.wait(bucket, "tag-changed")["restore_error"]
+    assert bucket.tags() == {"DataClass": "public"}
 
 
 def test_a_dropped_filter_is_found_and_the_offered_commands_undo_it(
