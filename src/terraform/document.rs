@@ -9,7 +9,10 @@ use serde::{
 };
 use serde_json::Value;
 
-use crate::{files::json_mistake, model::text::quoted};
+use crate::{
+    files::json_mistake,
+    model::text::{inline, quoted},
+};
 
 pub const BUCKET: &str = "aws_s3_bucket";
 const HOW_TO_MAKE_ONE: &str =
@@ -53,6 +56,10 @@ impl Document {
             _ => bail!("it is a state, which says nothing of what is to change; {HOW_TO_MAKE_ONE}"),
         }
         ensure!(!document.errored, "planning failed, so it lacks changes; mend the error and plan again");
+        let changes = document.resource_changes.as_deref().unwrap_or_default();
+        if let Some(odd) = changes.iter().find(|resource| resource.change.actions.contains(&Verb::Other)) {
+            bail!("it has an action on {} that this release does not know", inline(&odd.address));
+        }
         Ok(document)
     }
 }
@@ -104,6 +111,8 @@ pub enum Verb {
     Update,
     Delete,
     Forget,
+    #[serde(other)]
+    Other,
 }
 
 fn about_buckets<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Vec<ResourceChange>>, D::Error> {

@@ -128,6 +128,16 @@ fn a_number_is_read_in_any_spelling_or_not_judged() {
 }
 
 #[test]
+fn a_new_kind_of_action_is_refused_only_on_a_bucket() {
+    let parse = |address| {
+        let changes = [change(address, &["open"], Value::Null, Value::Null, json!({}))];
+        Plan::parse(&json!({"format_version": "1.2", "resource_changes": changes}).to_string(), Place::default())
+    };
+    assert!(parse("aws_ssm_parameter.p").unwrap().buckets.is_empty());
+    assert!(parse("aws_s3_bucket.b").err().unwrap().to_string().contains("action on aws_s3_bucket.b"));
+}
+
+#[test]
 fn an_unknown_argument_counts_as_left_out_only_if_the_source_shows_that() {
     let rules = json!({"bucket": "b", "rule": [{"status": "Enabled", "filter": [{}], "expiration": [{"days": 1}]}]});
     let unknown = json!({"rule": [{"filter": [{"prefix": true}]}]});
