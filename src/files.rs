@@ -73,6 +73,9 @@ pub fn read_json<T: DeserializeOwned>(path: &Path, limit: u64, what: &str) -> Re
 
 /// serde quotes a key or value that it cannot use whole, and as it is.
 pub fn json_mistake(error: &serde_json::Error) -> String {
+    if error.is_eof() && (error.line(), error.column()) == (1, 0) {
+        return "it is empty, as when the command that was to write it failed".to_owned();
+    }
     let (said, place) = (error.to_string(), format!(" at line {} column {}", error.line(), error.column()));
     format!("{}{place}", visible(&clipped(said.strip_suffix(&place).unwrap_or(&said), 400)))
 }
@@ -112,6 +115,12 @@ mod tests {
             said.starts_with("unknown field `\\u{1b}[2Jxx") && said.ends_with("x… at line 2 column 9011"),
             "{said}"
         );
+    }
+
+    #[test]
+    fn an_empty_file_is_told_from_one_that_is_cut_short() {
+        let said = |text| json_mistake(&serde_json::from_str::<serde_json::Value>(text).unwrap_err());
+        assert_eq!(["", "{", "{\n", "x"].map(|text| said(text).contains("it is empty")), [true, false, false, false]);
     }
 
     #[test]

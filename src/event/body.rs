@@ -89,6 +89,11 @@ fn as_printed(element: &Value, name: &str) -> Value {
     match (element, name) {
         (Value::Number(_) | Value::Bool(_), "ID" | "Prefix" | "Key" | "Value") => element.to_string().into(),
         (Value::String(text), "Filter" | "And" | "Expiration") if text.is_empty() => Map::new().into(),
+        // Log platforms that pass a record on make "3" or 3.0 of a number. A null is not one that was left out.
+        (_, name) if name.contains("Days") || name.starts_with("ObjectSize") || name == "NewerNoncurrentVersions" => {
+            let whole = as_text(element).and_then(|text| text.trim_end_matches(".0").parse::<u64>().ok());
+            whole.map_or_else(|| element.to_string().into(), Value::from)
+        }
         (Value::Object(children), _) => {
             let child = |(key, child): (&String, &Value)| match (name, key.as_str()) {
                 ("Rule", "Transition" | "NoncurrentVersionTransition") | ("And", "Tag") => {

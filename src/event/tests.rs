@@ -130,14 +130,17 @@ fn an_absurd_time_gives_way_to_the_arrival() {
 fn a_logged_lifecycle_is_read_as_the_rules_that_were_sent() {
     let logged = json!({"xmlns": "x", "Rule": [
         {"ID": 7, "Status": "Enabled", "Filter": "", "Transition": {"Days": 1, "StorageClass": "GLACIER"}},
-        {"Status": "Enabled", "Filter": {"And": {"Prefix": 2026, "Tag": {"Key": "k", "Value": true}}}, "Expiration": {"Days": 3}},
+        {"Status": "Enabled", "Filter": {"And": {"Prefix": 2026, "Tag": {"Key": "k", "Value": true}, "ObjectSizeLessThan": "9"}}, "NoncurrentVersionExpiration": {"NewerNoncurrentVersions": "3"}},
     ]});
     let sent = rules(json!([
         {"ID": "7", "Filter": {}, "Transitions": [{"Days": 1, "StorageClass": "GLACIER"}]},
-        {"Filter": {"And": {"Prefix": "2026", "Tags": [{"Key": "k", "Value": "true"}]}}, "Expiration": {"Days": 3}},
+        {"Filter": {"And": {"Prefix": "2026", "Tags": [{"Key": "k", "Value": "true"}], "ObjectSizeLessThan": 9}}, "NoncurrentVersionExpiration": {"NewerNoncurrentVersions": 3}},
     ]));
     let claim = |body| event(call("PutBucketLifecycle", json!({"LifecycleConfiguration": body}))).kind;
     assert_eq!(claim(logged), ChangeKind::Lifecycle(Claim::Roughly(sent)));
+    let expiring = |days| claim(json!({"Rule": {"Status": "Enabled", "Expiration": {"Days": days}}}));
+    assert_eq!([json!("30"), json!(30.0)].map(expiring), [json!(30), json!(30)].map(expiring));
+    assert_eq!([json!(null), json!(0.5)].map(expiring), [0; 2].map(|_| ChangeKind::Lifecycle(Claim::Unknown)));
     let deleted = event(call("DeleteBucketLifecycle", json!({}))).kind;
     assert_eq!(deleted, ChangeKind::Lifecycle(Claim::Exactly(rules(json!([])))));
     for odd in [json!({"Rule": [7]}), json!({"Rule": []}), json!({"Rule": null}), json!(null)] {

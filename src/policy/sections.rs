@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, ops::Range};
 
 use super::{
-    Age, Ceiling, Entry, Exemption, Floor, LifecycleRules, Match, Objects, Policy, PolicyError, Protection,
+    Age, Ceiling, Entry, Exemption, Floor, LifecycleRules, Match, Objects, Pattern, Policy, PolicyError, Protection,
     TagProtection, TagRules, VersioningRules,
     mistakes::Mistake,
     read::{Fields, Reader},
@@ -73,8 +73,15 @@ fn matching(fields: &mut Fields) -> Option<Match> {
         let parse = |text: &str| Some(text.to_ascii_lowercase()).filter(|text| Bucket::is_region(text));
         reader.scalar(node, "a region such as eu-west-1", parse)
     };
+    // A URL, an ARN or two names in one text would match no bucket, and leave it unwatched without a word.
+    let name = |reader: &mut Reader, node: &Node| {
+        let is_odd = |c: char| c.is_whitespace() || ":/,".contains(c);
+        reader.scalar(node, "a bucket's name alone, such as logs-*", |text| {
+            (!text.contains(is_odd)).then(|| Pattern::new(text))
+        })
+    };
     Some(Match {
-        names: fields.or_default("names", Reader::patterns),
+        names: fields.or_default("names", |reader, node| reader.any_of(node, name)),
         tags: fields
             .or_default("tags", |reader, node| reader.by_tag(node, |reader, pair| reader.patterns(&pair.value))),
         accounts: fields.or_default("accounts", |reader, node| reader.any_of(node, account)),

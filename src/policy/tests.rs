@@ -102,6 +102,9 @@ fn a_file_that_is_no_policy_says_why() {
         ("a: &a [*a]", "its own anchor"),
         ("[a]: b", "a key must be text"),
         ("<<: 1", "merges maps"),
+        ("---\nversion:\u{a0}1\npolicies: []", "line 2 has a no-break space"),
+        ("policies: {match: {names: 's3://logs'}}", "a bucket's name alone"),
+        ("policies: {match: {names: a b}}", "a bucket's name alone"),
     ];
     for (text, cause) in cases {
         assert!(refusal(text).contains(cause), "{text}: {}", refusal(text));

@@ -44,7 +44,12 @@ pub fn parse(source: &str, mistakes: &mut Vec<Mistake>) -> Result<Rc<Node>, Mist
     for event in Parser::new_from_str(source) {
         let (event, span) = event.map_err(|error| {
             let at = error.marker().byte_offset().unwrap_or(0);
-            Mistake::new(at..at, format!("this is not valid YAML: {}", error.info()))
+            let mistake = Mistake::new(at..at, format!("this is not valid YAML: {}", error.info()));
+            // Text that is copied from a web page or a chat has them, and nothing shows it.
+            match source.lines().zip(1..).find(|(line, _)| line.contains('\u{a0}')) {
+                Some((_, number)) => mistake.help(format!("line {number} has a no-break space; type a plain one")),
+                None => mistake,
+            }
         })?;
         tree.take(event, &span)?;
     }
