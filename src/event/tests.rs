@@ -161,6 +161,8 @@ fn a_logged_tag_edit_says_how_sure_each_value_is() {
         [exactly.clone(), roughly.clone(), None]
     );
     assert_eq!(edit("PutBucketTagging", json!({"Tagging": {"TagSet": tags}})), [exactly, roughly, removed.clone()]);
+    let numbered = event(call("UntagResource", json!({"tagKeys": [7, true]}))).kind;
+    assert!(matches!(numbered, ChangeKind::Tags(edit) if edit.named.keys().eq(["7", "true"])));
     assert_eq!(edit("UntagResource", json!({"tagKeys": "b"})), [None, removed.clone(), None]);
     assert_eq!(edit("PutBucketTagging", json!({"Tagging": {"TagSet": ""}})), edit("DeleteBucketTagging", json!({})));
     assert_eq!(edit("PutBucketTagging", json!({"Tagging": {"TagSet": {"Tag": null}}}))[0], Some(Claim::Unknown));

@@ -204,3 +204,20 @@ fn rules_never_make_more_actions_than_they_name() {
     assert_eq!(around_the_hole, effects(json!([sized(10, 20, 1), sized(0, 30, 9)])));
     assert_ne!(around_the_hole, effects(json!([sized(10, 20, 1), sized(0, 11, 9), sized(20, 30, 9)])));
 }
+
+#[test]
+fn a_size_takes_the_largest_unit_that_divides_it() {
+    let sizes = [0, 1025, 3 << 10, 3 << 20, 3 << 30, 3 << 40].map(words::size);
+    assert_eq!(sizes, ["0 bytes", "1,025 bytes", "3 KiB", "3 MiB", "3 GiB", "3 TiB"]);
+}
+
+#[test]
+fn a_ceiling_is_outlived_in_as_few_pieces_as_there_can_be() {
+    let above = |size: u64, days: u32| json!({"Filter": {"ObjectSizeGreaterThan": size}, "Expiration": {"Days": days}});
+    let lifecycle = rules(
+        json!([above(9, 5), above(19, 1), {"Filter": {"ObjectSizeLessThan": 3}, "Expiration": {"Date": "2030-01-01"}}]),
+    );
+    let selected = selection(&("", vec![], None, None), &[("", vec![], Some(4), Some(7))]);
+    let pieces = outliving(&Effects::of(&lifecycle, Versioning::Unversioned), &selected, &[Effect::Expire], 1, now());
+    assert_eq!(pieces, [(0..5, None), (7..10, None), (10..20, Some(5))]);
+}

@@ -178,4 +178,18 @@ mod tests {
         assert!(!["", "evil.example/", "US-EAST-1"].into_iter().any(Bucket::is_region));
         assert!(is_account("012345678901") && !is_account("12345678901") && !is_account("01234567890a"));
     }
+
+    #[test]
+    fn a_refusal_and_a_failure_are_neither_values_nor_each_other() {
+        let reads =
+            |versioning| Reads { versioning, lifecycle: Read::Refused("no".into()), tags: Read::Refused("no".into()) };
+        let standing = |reads: Reads| {
+            let known = reads.settings().knows(Setting::Versioning);
+            (known, reads.any_read(), reads.all_refused(), reads.passing_failure())
+        };
+        assert_eq!(standing(reads(Read::Value(Versioning::Enabled))), (true, true, false, None));
+        assert_eq!(standing(reads(Read::Refused("no".into()))), (false, false, true, None));
+        let failure = Some("reading the versioning: slow".to_owned());
+        assert_eq!(standing(reads(Read::Failed("slow".into()))), (false, false, false, failure));
+    }
 }

@@ -226,4 +226,10 @@ mod tests {
         assert_eq!(by("arn:aws:iam::1:root")[1], "arn:aws:iam::1:root");
         assert!(by("cloudformation.amazonaws.com").is_empty());
     }
+
+    #[test]
+    fn other_text_has_only_its_own_spelling() {
+        assert_eq!(["INF", "Prod", "FALSE"].map(loosely), ["INF", "Prod", "false"]);
+        assert!(true.resembles(&true) && !true.resembles(&false));
+    }
 }

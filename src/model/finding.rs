@@ -226,3 +226,28 @@ impl Finding {
         (Reverse(self.severity), self.status, self.check, self.subject.clone())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Check::*, Setting::*, *};
+
+    #[test]
+    fn a_finding_depends_on_the_reads_that_could_end_it() {
+        let depends_on = |check, subject| Finding::new(check, subject, Severity::Low, "").depends_on();
+        assert_eq!(depends_on(ExpiresTooSoon, ""), [Lifecycle, Versioning]);
+        assert_eq!(depends_on(UploadsNotAborted, "lifecycle"), [Lifecycle]);
+        assert_eq!(depends_on(Unreadable, "lifecycle"), [Lifecycle]);
+        assert_eq!(depends_on(TagRequired, "lifecycle"), [Tags]);
+        assert_eq!(depends_on(Unreadable, "account"), []);
+    }
+
+    #[test]
+    fn a_finding_is_its_check_and_subject() {
+        let [first, others @ ..] = [(TagChanged, "a"), (TagChanged, "b"), (TagRequired, "a")]
+            .map(|(check, subject)| Finding::new(check, subject, Severity::Low, ""));
+        assert_eq!(
+            others.map(|other| (other.is_same_as(&first), other.holds_accepted_state())),
+            [(false, true), (false, false)]
+        );
+    }
+}

@@ -65,4 +65,11 @@ mod tests {
         assert_eq!(start.seconds_until(start.plus(-2)), -2);
         assert_eq!(start.plus(i64::MAX), Timestamp::MAX);
     }
+
+    #[test]
+    fn a_day_on_is_the_next_date_and_time_ends_at_both_ends() {
+        let noon = parse_instant("2027-02-28T12:00:00.5Z").unwrap();
+        assert_eq!(Some(noon.plus(DAY).whole_second()), parse_instant("2027-03-01T12:00:00Z"));
+        assert_eq!(noon.plus(i64::MIN), Timestamp::MIN);
+    }
 }

@@ -235,3 +235,30 @@ fn an_owner_is_whoever_every_policy_accepts() {
     assert_eq!(is_owner("{owners: '*'}", "true"), (false, false));
     assert_eq!(is_owner("{owners: '*'}", "false"), (true, true));
 }
+
+#[test]
+fn limits_hold_to_the_item() {
+    let listing =
+        |count: usize| format!("version: 1\npolicies: {{name: a, match: {{names: [{}]}}}}", "a,".repeat(count));
+    assert!(Policy::parse("p", &listing(5000)).is_ok());
+    // What stands before an anchor is no part of its weight.
+    let aliased = |count: usize| format!("a: {0}\nb: &b {0}\nc: [{1}]", "x".repeat(1 << 14), "*b,".repeat(count));
+    assert_eq!([1000, 1030].map(|count| refusal(&aliased(count)).contains("aliases written out")), [false, true]);
+}
+
+#[test]
+fn only_a_bare_null_is_nothing_and_few_keys_may_be_left_so() {
+    let policy = Policy::of(
+        "{name: 'null', <<: [{tags: {protect: {a b: {value: 'c d'}}}}]}\nexemptions: {reason: r, until: null}",
+    );
+    assert_eq!((policy.policies[0].name.as_str(), policy.exemptions[0].until), ("null", None));
+    assert_eq!(policy.policies[0].tags.protect["a b"].value.as_deref(), Some("c d"));
+    assert!(Policy::of("{name: a}\nexemptions:").exemptions.is_empty());
+    assert!(refusal("policies: {tags: {protect: {k: {value: \"a\\tb\"}}}}").contains("S3 would reject this value"));
+}
+
+#[test]
+fn a_policy_is_known_to_match_by_tags_by_its_name() {
+    let policy = Policy::of("[{name: a, match: {tags: {k: v}}}, {name: b}]");
+    assert_eq!(["a", "b", "c"].map(|name| policy.matches_by_tags(name)), [true, false, false]);
+}
