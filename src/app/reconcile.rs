@@ -71,19 +71,20 @@ impl<P: Ports> Invocation<'_, P> {
             };
             let delivered = if holds_lease { self.deliver(&mut stored).await } else { Ok(()) };
 
-            // A retry or a request cannot know that an earlier try lived to queue its wake-up. And a message that
+            let read = look.snapshot.reads().and_then(Reads::passing_failure);
+            let outcome = delivered.and(read.map_or(Ok(()), |cause| Err(anyhow!(cause))));
+
+            // A retry or a request cannot know that an earlier try lived to queue its wake-up, and a message that
             // came early may be that very wake-up.
             let is_first_try = matches!(via, Via::Event | Via::Queue { is_retry: false });
-            let on_time = check.due.is_none_or(|due| due <= look.began);
-            let was_due = was_due.filter(|&due| is_first_try && on_time && recheck_at.is_none_or(|own| due <= own));
+            let is_sure = is_first_try && check.due.is_none_or(|due| due <= look.began);
+            // What fails is retried, and the retry makes sure. Were both to, an outage would multiply the messages.
+            let was_due =
+                was_due.filter(|&due| (is_sure || outcome.is_err()) && recheck_at.is_none_or(|own| due <= own));
             let due =
                 stored.record.next_due(look.began, settle).filter(|due| ![was_due, recheck_at].contains(&Some(*due)));
-            let lease_ends = stored.record.lease.filter(|_| !holds_lease).map(|lease| lease.until);
-            let woken = self.wake(&check, &stored.record, due.into_iter().chain(lease_ends)).await;
-
-            let read =
-                look.snapshot.reads().and_then(Reads::passing_failure).map_or(Ok(()), |cause| Err(anyhow!(cause)));
-            delivered.and(woken).and(read)
+            let lease_ends = stored.record.lease.filter(|_| !holds_lease && outcome.is_ok()).map(|lease| lease.until);
+            outcome.and(self.wake(&check, &stored.record, due.into_iter().chain(lease_ends)).await)
         };
         let (queued, done) = join!(OptionFuture::from(recheck), work);
         done.and(queued.unwrap_or(Ok(()))).with_context(|| format!("checking {}", check.target.bucket))
@@ -93,7 +94,7 @@ impl<P: Ports> Invocation<'_, P> {
     async fn record(&self, check: &Check, cause: &Cause, arrived: Option<Timestamp>) -> Result<Option<Decided>> {
         let partition = store::bucket_partition(&check.target.bucket);
         let mut first = self.look_and_load(check, &partition, arrived).await?;
-        for _ in 0..MOST_TRIES {
+        for attempt in 0..MOST_TRIES {
             let (stored, look) = match first.take() {
                 Some(both) => both,
                 None => self.load_then_look(check, &partition).await?,
@@ -113,7 +114,8 @@ impl<P: Ports> Invocation<'_, P> {
                 continue;
             }
             self.report(&look, cause, &before, &stored.record, plan.missed_events);
-            let was_due = before.next_due(Timestamp::MIN, self.setup.config.settle);
+            // A write that was answered late can seem a lost race, and then `before` is this invocation's own.
+            let was_due = before.next_due(Timestamp::MIN, self.setup.config.settle).filter(|_| attempt == 0);
             return Ok(Some(Decided { stored, look, holds_lease, was_due }));
         }
         bail!("others keep writing its record")

@@ -134,6 +134,7 @@ impl Decision<'_> {
                 self.note(finding, by.clone(), approved.as_ref());
             }
         }
+        self.record.cancel_restores("the bucket was deleted");
         for open in std::mem::take(&mut self.record.open) {
             self.news.push(News { finding: open.resolved(Resolution::Deleted, self.now), by: by.clone() });
         }

@@ -160,6 +160,12 @@ impl Record {
         self.outbox.retain(|outgoing| !outgoing.notice.findings.is_empty());
     }
 
+    pub(super) fn cancel_restores(&mut self, cause: &str) {
+        for (place, key, intent) in self.take_intents() {
+            self.not_restored(place, &key, &intent, cause);
+        }
+    }
+
     fn take_intents(&mut self) -> Vec<(usize, String, Intent)> {
         let waiting = self.outbox.iter_mut().map(|outgoing| std::mem::take(&mut outgoing.intents)).enumerate();
         waiting

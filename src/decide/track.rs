@@ -37,11 +37,13 @@ pub struct Track<T, B> {
     refused: bool,
     pub settled_at: Option<Timestamp>,
     settling: Option<Settling<B>>,
+    /// The time of the newest event, also of those that have settled.
+    newest: Option<Timestamp>,
 }
 
 impl<T, B> Default for Track<T, B> {
     fn default() -> Self {
-        Self { accepted: None, seen: None, refused: false, settled_at: None, settling: None }
+        Self { accepted: None, seen: None, refused: false, settled_at: None, settling: None, newest: None }
     }
 }
 
@@ -101,13 +103,12 @@ impl<B> Settling<B> {
     }
 
     /// Of events in the same second, any may be the newest: the read decides.
-    fn contradicts<T>(&self, read: &T) -> bool
+    fn contradicts<T>(&self, read: &T, newest: Option<Timestamp>) -> bool
     where
         B: Body<T>,
     {
-        self.events.last().is_some_and(|newest| {
-            self.events.iter().filter(|event| event.time == newest.time).all(|event| event.body.contradicts(read))
-        })
+        let mut tied = self.events.iter().filter(|event| Some(event.time) == newest).peekable();
+        tied.peek().is_some() && tied.all(|event| event.body.contradicts(read))
     }
 }
 
@@ -138,6 +139,7 @@ impl<T: Clone + PartialEq, B: Body<T>> Track<T, B> {
     }
 
     pub fn hear(&mut self, event: Heard<B>, arrived: Timestamp, settle: i64) {
+        self.newest = self.newest.max(Some(event.time));
         let settling = self.disturb(arrived, settle);
         let place = settling.events.partition_point(|earlier| earlier.time <= event.time);
         if place == settling.events.len() && arrived < settling.since.plus(MOST_PERIODS * settle) {
@@ -171,9 +173,9 @@ impl<T: Clone + PartialEq, B: Body<T>> Track<T, B> {
             events: Vec::new(),
         };
         if let Some(settling) = &mut self.settling {
-            observed.in_doubt = read.value().is_some_and(|value| settling.contradicts(value));
+            observed.in_doubt = read.value().is_some_and(|value| settling.contradicts(value, self.newest));
             observed.events = settling.events.clone();
-            let written = settling.events.last().filter(|_| !observed.in_doubt);
+            let written = settling.events.last().filter(|event| !observed.in_doubt && Some(event.time) == self.newest);
             observed.changed_at = Some(written.map_or(settling.last, |event| event.time));
             if !answered || now < settling.due(settle) {
                 observed.quiet = false;
@@ -251,6 +253,8 @@ mod tests {
             hear(&mut track, 100, 100, Enabled);
             hear(&mut track, time, 100, Suspended);
             assert!(settles(&mut track, 110, Enabled));
+            hear(&mut track, 98, 200, Suspended);
+            assert!(settles(&mut track, 210, Enabled), "nor does one that comes after all has settled");
         }
     }
 

@@ -33,6 +33,8 @@ const RACE: i64 = STALE + 60;
 pub struct Audit {
     /// A bucket that was made again has an accepted state of its own, from whoever set it up.
     pub has_deleted: bool,
+    /// CloudTrail left out what an owner wrote. The settled read supplies it, and may be another's whose event is late.
+    pub has_blank_write: bool,
     accepted_tags: BTreeSet<(String, String, String)>,
     owners_tags: BTreeSet<Option<String>>,
     owners_rules: Vec<Rc<Lifecycle>>,
@@ -80,7 +82,8 @@ impl Audit {
                 accepted.versioning.is_none_or(|state| state == first.versioning),
                 "{name}: a change of versioning was accepted"
             );
-            let is_owners = |rules| rules == first.lifecycle || self.owners_rules.contains(&rules);
+            let is_owners =
+                |rules| self.has_blank_write || rules == first.lifecycle || self.owners_rules.contains(&rules);
             ensure!(accepted.lifecycle.is_none_or(is_owners), "{name}: rules that no owner wrote were accepted");
             ensure!(
                 accepted.tags.is_none_or(|tags| tags.get("Kept") == first.tags.get("Kept")),
@@ -95,7 +98,7 @@ impl Audit {
             let is_given = value == "first"
                 || (key == "Owned" && self.owners_tags.contains(&Some(value.clone())))
                 || (key != "Pinned"
-                    && self.is_remade(bucket)
+                    && (self.is_remade(bucket) || (key == "Owned" && self.has_blank_write))
                     && self.accepted_tags.contains(&(bucket.into(), key.clone(), value.clone())));
             ensure!(
                 is_given,

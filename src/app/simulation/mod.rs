@@ -3,7 +3,7 @@
 //! Owners and others change buckets at random. Their events come twice, late, out of order or never. Reads are stale,
 //! any call may fail, and invocations run interleaved and are killed. `audit` then says what must hold at rest.
 //!
-//! `BUCKETWATCH_SEEDS=FIRST..END` chooses the seeds.
+//! `BUCKETWATCH_SEEDS=FIRST..END` chooses the seeds. A single one is traced, call by call.
 
 mod audit;
 mod people;
@@ -42,7 +42,7 @@ const SETTLE: i64 = 60;
 /// A run that needs more is not coming to rest.
 const MOST_STEPS: usize = 200_000;
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 enum Work {
     Change,
     Event(Value),
@@ -77,6 +77,7 @@ impl<'a> Simulation<'a> {
     }
 
     fn emit(&mut self, event: Value) {
+        self.ports.trace(|| format!("called {event}"));
         if self.ports.chance(self.drops) {
             self.has_dropped = true;
             return;
@@ -93,6 +94,7 @@ impl<'a> Simulation<'a> {
             let event = self.people.change(ports, &mut self.audit);
             return self.emit(event);
         }
+        ports.trace(|| format!("began {work:?}"));
         let future = Box::pin(async move {
             let deadline = ports.now().plus(60);
             let invocation =
@@ -114,6 +116,7 @@ impl<'a> Simulation<'a> {
             false => self.running[which].future.as_mut().poll(&mut Context::from_waker(Waker::noop())),
         };
         if let Poll::Ready(outcome) = outcome {
+            self.ports.trace(|| format!("ended {outcome:?} {:?}", self.running[which].work));
             match (outcome, self.running.swap_remove(which).work) {
                 (Ok(()), _) => {}
                 (Err(_), Work::Message { body, .. }) => {
@@ -187,12 +190,13 @@ impl<'a> Simulation<'a> {
     }
 }
 
-fn simulate(setup: &Setup, seed: u64, sabotage: Option<Sabotage>) -> Result<()> {
+fn simulate(setup: &Setup, seed: u64, sabotage: Option<Sabotage>, is_traced: bool) -> Result<()> {
     let ports = Unreliable {
         sandbox: Sandbox::at(Timestamp::from_second(1_800_000_000)?),
         dice: RefCell::new(Rng::with_seed(seed)),
         failures: Cell::new(0.0),
         sabotage,
+        is_traced,
         past: RefCell::default(),
         commits: RefCell::default(),
         tag_writes: RefCell::default(),
@@ -223,9 +227,10 @@ fn setup() -> Setup {
 fn the_protocol_holds_whatever_goes_wrong() {
     let seeds = std::env::var("BUCKETWATCH_SEEDS").unwrap_or("0..300".into());
     let (first, end) = seeds.split_once("..").expect("BUCKETWATCH_SEEDS is FIRST..END");
-    let setup = setup();
-    let failure = |seed| simulate(&setup, seed, None).err().map(|fault| format!("seed {seed}: {fault:#}"));
-    let failures: Vec<String> = (first.parse().unwrap()..end.parse().unwrap()).filter_map(failure).take(20).collect();
+    let (seeds, setup): (Range<u64>, _) = (first.parse().unwrap()..end.parse().unwrap(), setup());
+    let is_traced = seeds.end == seeds.start + 1;
+    let failure = |seed| simulate(&setup, seed, None, is_traced).err().map(|fault| format!("seed {seed}: {fault:#}"));
+    let failures: Vec<String> = seeds.filter_map(failure).take(20).collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
@@ -235,6 +240,6 @@ fn a_broken_promise_is_found() {
     for sabotage in
         [Sabotage::IgnoreConditions, Sabotage::LoseMessages, Sabotage::LoseNotices, Sabotage::WriteOtherValues]
     {
-        assert!((0..100).any(|seed| simulate(&setup, seed, Some(sabotage)).is_err()), "{sabotage:?}");
+        assert!((0..100).any(|seed| simulate(&setup, seed, Some(sabotage), false).is_err()), "{sabotage:?}");
     }
 }

@@ -80,7 +80,9 @@ impl People {
         }
         audit.has_deleted |= call == "DeleteBucket";
         // CloudTrail leaves out the body of a large request.
-        let mut event = record(call, name, if ports.chance(0.1) { json!({}) } else { parameters }, by, ports.now());
+        let is_blank = ports.chance(0.1);
+        audit.has_blank_write |= is_blank && by == "owner";
+        let mut event = record(call, name, if is_blank { json!({}) } else { parameters }, by, ports.now());
         event["eventID"] = json!(self.changes.to_string());
         event
     }

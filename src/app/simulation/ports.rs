@@ -34,6 +34,7 @@ pub struct Unreliable {
     /// The share of calls that fail.
     pub failures: Cell<f32>,
     pub sabotage: Option<Sabotage>,
+    pub is_traced: bool,
     /// What each bucket held until each of its writes.
     pub past: RefCell<BTreeMap<String, Vec<(Timestamp, Contents)>>>,
     pub commits: RefCell<Vec<Item>>,
@@ -43,6 +44,12 @@ pub struct Unreliable {
 impl Unreliable {
     pub fn chance(&self, share: f32) -> bool {
         self.dice.borrow_mut().f32() < share
+    }
+
+    pub fn trace(&self, what: impl FnOnce() -> String) {
+        if self.is_traced {
+            println!("{:.3} {}", self.now(), what());
+        }
     }
 
     pub fn contents(&self, name: &str) -> Option<Contents> {
@@ -126,6 +133,9 @@ impl Buckets for Unreliable {
             }
             _ => Snapshot::Missing,
         };
+        self.trace(|| {
+            format!("read {name}: {:?}", snapshot.reads().map(|reads| serde_json::json!(reads.settings()).to_string()))
+        });
         (bucket.clone(), snapshot)
     }
 
@@ -165,6 +175,7 @@ impl Table for Unreliable {
         let write = async {
             let written = self.sandbox.swap(item).await?
                 || (self.sabotage == Some(Sabotage::IgnoreConditions) && self.sandbox.put(item).await.is_ok());
+            self.trace(|| format!("{} {:?} {}", if written { "wrote" } else { "lost" }, item.key, item.body));
             self.commits.borrow_mut().extend(written.then(|| item.clone()));
             // When an answer is lost, the SDK's own second attempt meets the first one's write.
             Ok(written && !self.chance(self.failures.get() / 2.0))
