@@ -6,6 +6,8 @@ mod failure;
 pub mod inspect;
 mod lifecycle;
 mod messaging;
+#[cfg(feature = "cli")]
+mod objects;
 mod s3;
 
 use std::{

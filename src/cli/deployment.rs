@@ -41,9 +41,13 @@ pub struct Deployment {
 }
 
 impl Stack {
+    pub fn is_named(&self) -> bool {
+        self.stack.is_some() || Variables::of_process().get("STATE_TABLE").is_some()
+    }
+
     pub async fn find(&self, login: &Login) -> Result<Deployment> {
         let mut variables = Variables::of_process();
-        if self.stack.is_none() && variables.get("STATE_TABLE").is_none() {
+        if !self.is_named() {
             bail!("which deployment? Give --stack NAME, or set STATE_TABLE and QUEUE_URL");
         }
         let (mut aws, mut described) = (login.aws().await?, BTreeMap::new());

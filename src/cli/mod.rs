@@ -5,7 +5,11 @@ mod demo;
 mod deployment;
 mod diff;
 mod doctor;
+mod explain;
 mod history;
+mod html;
+mod impact;
+mod init;
 mod invoke;
 mod output;
 mod plan;
@@ -44,10 +48,16 @@ struct Cli {
 enum Command {
     /// Play four incidents on a built-in sandbox. Needs no AWS account
     Demo(demo::Demo),
+    /// Write a first policy, from an account as it is
+    Init(init::Init),
     /// Check a policy
     Validate { policy: PathBuf },
     /// Judge buckets as they are now. Writes and publishes nothing
     Scan(scan::Scan),
+    /// Say what lifecycle rules do, draw it, and point out likely mistakes
+    Explain(explain::Explain),
+    /// Count the real objects that a change of rules deletes or archives sooner
+    Impact(impact::Impact),
     /// Compare two lifecycle files by what they do to objects
     Diff(diff::Diff),
     /// Judge a Terraform or OpenTofu plan before its apply
@@ -123,8 +133,11 @@ impl Command {
     async fn run(self, login: &Login) -> Result<Exit> {
         match self {
             Self::Demo(demo) => demo.run().await,
+            Self::Init(init) => init.run(login).await,
             Self::Validate { policy } => validate(&policy),
             Self::Scan(scan) => scan.run(login).await,
+            Self::Explain(explain) => explain.run(login).await,
+            Self::Impact(impact) => impact.run(login).await,
             Self::Diff(diff) => diff.run(),
             Self::Plan(plan) => plan.run(login).await,
             Self::Invoke(invoke) => invoke.run().await,

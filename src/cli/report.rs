@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 use clap::ValueEnum;
+use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Exit, output};
+use super::{Exit, html, output};
 use crate::model::{
     Bucket, Finding, Fingerprint, Settings,
     text::{counted, visible},
@@ -15,6 +16,7 @@ pub enum ReportFormat {
     #[default]
     Text,
     Json,
+    Html,
 }
 
 #[derive(Default, Serialize)]
@@ -80,6 +82,7 @@ impl Report {
         match format {
             ReportFormat::Text => output::print(&self.text())?,
             ReportFormat::Json => output::print_json(&self)?,
+            ReportFormat::Html => output::print_raw(&html::page(&self, Timestamp::now()))?,
         }
         Ok(self.exit())
     }

@@ -141,8 +141,7 @@ impl Status {
                 (whole["buckets"][0]["accepted"], whole["buckets"][0]["present"]) = (json!(accepted), json!(present));
                 output::print_json(&whole)?;
             }
-            #[allow(unreachable_patterns)]
-            format => return report.print(format),
+            ReportFormat::Html => return report.print(self.format),
         }
         Ok(report.exit())
     }

@@ -1,15 +1,15 @@
 //! Reading many buckets, of the user's account or of a sandbox.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, rc::Rc};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::Args;
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 
 use super::{Login, output};
 use crate::{
-    model::{Bucket, Snapshot},
+    model::{Bucket, Lifecycle, Read, Snapshot, Versioning},
     ports::Buckets,
     sandbox::SandboxFile,
 };
@@ -69,4 +69,17 @@ async fn list(s3: &impl Buckets, account: &str) -> Result<Vec<Bucket>> {
             return Ok(buckets);
         }
     }
+}
+
+/// What a bucket's rules do cannot be told without both.
+pub fn rules_and_state(name: &str, snapshot: &Snapshot) -> Result<(Rc<Lifecycle>, Versioning)> {
+    let Snapshot::Present(reads) = snapshot else { bail!("there is no bucket {name}") };
+    let (what, cause) = match (&reads.lifecycle, &reads.versioning) {
+        (Read::Value(lifecycle), Read::Value(versioning)) => return Ok((lifecycle.clone(), *versioning)),
+        (Read::Refused(cause) | Read::Failed(cause), _) => ("lifecycle", cause),
+        (_, Read::Refused(cause) | Read::Failed(cause)) => ("versioning", cause),
+    };
+    let advice =
+        if reads.all_refused() { ". For a bucket of another account, give a --profile of that account" } else { "" };
+    bail!("cannot read the {what} of {name}: {cause}{advice}")
 }

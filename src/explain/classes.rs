@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::timeline::Timeline;
 use crate::{
     lifecycle::{Action, Effect, Effects, Region, Sizes, words},
-    model::{Tags, text::capitalized},
+    model::{Tags, Versioning, text::capitalized},
 };
 
 /// Overlaps grow with the square of the filters. Past this many they are mentioned, and not drawn.
@@ -23,7 +23,7 @@ pub struct Chart {
 }
 
 /// The classes that share a timeline.
-#[derive(Debug, Serialize)]
+#[derive(Debug, PartialEq, Eq, Serialize)]
 pub struct Group {
     pub classes: Vec<Class>,
     #[serde(flatten)]
@@ -31,7 +31,7 @@ pub struct Group {
 }
 
 /// The objects that meet all of this, less those of any narrower class.
-#[derive(Debug, Serialize)]
+#[derive(Debug, PartialEq, Eq, Serialize)]
 pub struct Class {
     pub description: String,
     pub prefix: String,
@@ -61,18 +61,21 @@ impl Chart {
         let actions: Vec<Action> = effects.actions.iter().filter(on_objects).filter_map(narrowed).collect();
         let filters =
             distinct(actions.iter().map(|action| action.region.with_sizes(0..u64::MAX)).chain([within.clone()]));
-        let pieces = |filter: &Region| by_size(filter, &actions, effects, now);
+        let reaching =
+            |filter: &Region| -> Vec<&Action> { actions.iter().filter(|it| it.region.reaches(filter)).collect() };
+        let pieces = |filter: &Region| by_size(reaching(filter), effects.versioning, now);
 
         let mut groups: BTreeMap<Timeline, Vec<Class>> = BTreeMap::new();
-        for filter in &filters {
-            let own =
-                || actions.iter().filter(|action| action.region.reaches(filter) && filter.reaches(&action.region));
-            let has_narrower = filters.iter().any(|other| other != filter && filter.reaches(other));
-            for (sizes, timeline) in pieces(filter) {
-                let region = filter.with_sizes(sizes);
+        for (place, filter) in filters.iter().enumerate() {
+            let reaching = reaching(filter);
+            let own: Vec<&Sizes> =
+                reaching.iter().filter(|it| filter.reaches(&it.region)).map(|it| &it.region.sizes).collect();
+            // Filters are sorted with the most general first.
+            let has_narrower = filters.iter().skip(place + 1).any(|other| filter.reaches(other));
+            for (sizes, timeline) in by_size(reaching, effects.versioning, now) {
                 // At sizes where no rule of this filter acts, its objects fare as those of a broader class.
-                if filter == within || own().any(|action| action.region.intersect(&region).is_some()) {
-                    groups.entry(timeline).or_default().push(Class::new(region, has_narrower));
+                if filter == within || own.iter().any(|own| own.start < sizes.end && sizes.start < own.end) {
+                    groups.entry(timeline).or_default().push(Class::new(filter.with_sizes(sizes), has_narrower));
                 }
             }
         }
@@ -105,17 +108,19 @@ fn overlaps(filters: &[Region]) -> impl Iterator<Item = Region> {
     pairs.filter_map(|(a, b)| a.intersect(b).filter(|both| both != a && both != b))
 }
 
-/// The timeline at every size, for objects that meet this filter and no narrower one.
-fn by_size(filter: &Region, actions: &[Action], effects: &Effects, now: Timestamp) -> Vec<(Sizes, Timeline)> {
-    let reaching: Vec<&Action> = actions.iter().filter(|action| action.region.reaches(filter)).collect();
+/// The timeline at every size, for objects that meet the prefix and tags of exactly these actions.
+fn by_size(mut reaching: Vec<&Action>, versioning: Versioning, now: Timestamp) -> Vec<(Sizes, Timeline)> {
     let bounds = reaching.iter().flat_map(|action| [action.region.sizes.start, action.region.sizes.end]);
     let mut cuts: Vec<u64> = bounds.chain([0, u64::MAX]).collect();
     cuts.sort_unstable();
     cuts.dedup();
+    reaching.sort_by_key(|action| action.region.sizes.start);
+    let (mut waiting, mut acting) = (reaching.into_iter().peekable(), Vec::new());
     let mut pieces: Vec<(Sizes, Timeline)> = Vec::new();
     for (&start, &end) in cuts.iter().zip(cuts.iter().skip(1)) {
-        let acting: Vec<&Action> = reaching.iter().copied().filter(|it| it.region.sizes.contains(&start)).collect();
-        let timeline = Timeline::of(&acting, effects.versioning, now);
+        acting.extend(std::iter::from_fn(|| waiting.next_if(|action| action.region.sizes.start <= start)));
+        acting.retain(|action| action.region.sizes.contains(&start));
+        let timeline = Timeline::of(&acting, versioning, now);
         match pieces.last_mut() {
             Some((sizes, same)) if *same == timeline => sizes.end = end,
             _ => pieces.push((start..end, timeline)),

@@ -126,9 +126,7 @@ fn each_kind_of_mistake_is_named() {
         let warnings = warned(Unversioned, all);
         assert!(matches!(warnings.as_slice(), [only] if only.contains(expected)), "{expected}: {warnings:?}");
     }
-    assert!(
-        warned(Enabled, json!([expiry("a", 1)]))[0].starts_with("frees-nothing 1: It only hides objects under \"a\":")
-    );
+    assert!(warned(Enabled, json!([expiry("a", 1)]))[0].starts_with("frees-nothing 1: Objects under \"a\" expire"));
     assert_eq!(warned(Unversioned, json!([expiry("a", 1), expiry("", 30), moves(9, "GLACIER")])), [""; 0]);
 }
 

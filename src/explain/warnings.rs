@@ -6,10 +6,10 @@ use strum::Display;
 
 use super::{RuleName, Written, storage::coldness};
 use crate::{
-    lifecycle::{Action, Effect, Region, When, forestalls, words},
+    lifecycle::{Action, Effect, When, forestalls, words},
     model::{
         Versioning,
-        text::{listed, quoted},
+        text::{capitalized, listed, quoted},
     },
 };
 
@@ -130,22 +130,23 @@ impl Peers<'_> {
     }
 
     fn frees_nothing(&self, expiry: &Action) -> Option<String> {
-        let written = match self.versioning {
+        let which = match self.versioning {
             Versioning::Unversioned => return None,
-            Versioning::Enabled => "",
-            Versioning::Suspended => " that were written while versioning was enabled",
+            Versioning::Enabled => "With versioning enabled, that only hides them",
+            Versioning::Suspended => "That only hides those written while versioning was enabled",
         };
         let deletions = || self.actions().map(|(_, it)| it).filter(|it| it.effect == Effect::DeleteOldVersion);
         let gaps = |spare_none: bool| {
             let counts = |it: &&Action| !spare_none || matches!(it.when, When::After { newer: 0, .. });
             expiry.region.uncovered(deletions().filter(counts).map(|it| &it.region))
         };
-        let kept: Region = expiry.region.with_sizes(gaps(true).into_iter().next()?);
+        let sizes = gaps(true).into_iter().next()?;
+        let says = words::action(&Action { region: expiry.region.with_sizes(sizes), ..expiry.clone() }, self.now);
         let cause = if gaps(false).is_empty() {
             "NewerNoncurrentVersions keeps their last versions"
         } else {
             "no NoncurrentVersionExpiration covers them all"
         };
-        Some(format!("It only hides {}{written}: {cause}, so the data stays and is billed.", words::objects(&kept)))
+        Some(format!("{}. {which}, and {cause}: the data stays, and is billed.", capitalized(&says)))
     }
 }

@@ -1,0 +1,38 @@
+//! One finding on the page, in the words of the e-mail.
+
+use maud::{Markup, html};
+
+use super::Kind;
+use crate::{model::Finding, render::text};
+
+pub fn section(finding: &Finding) -> Markup {
+    let kind = Kind::of(finding);
+    let is_drawn_apart = |label: &str| matches!(label, "Before" | "After" | "Exempted");
+    let is_loss = finding.permanent == Some(true) && kind != Kind::Exempted;
+    html! {
+        section.(kind.class()) {
+            (kind.badge())
+            div {
+                hgroup {
+                    h3 { (finding.summary) }
+                    @if let Some(consequence) = &finding.consequence { p.permanent[is_loss] { (consequence) } }
+                }
+                @if finding.before.is_some() || finding.after.is_some() {
+                    div.change {
+                        @if let Some(before) = &finding.before { p { b { "Before" } (before) } }
+                        @if let Some(after) = &finding.after { p.after { b { "After" } (after) } }
+                    }
+                }
+                @if let Some(reason) = &finding.exemption {
+                    p.reason { b { "Why this " (finding.severity) " finding is exempted" } (reason) }
+                }
+                dl {
+                    dt { "Check" } dd { (text::heading(finding)) }
+                    @for (label, line) in text::details(finding).into_iter().filter(|(label, _)| !is_drawn_apart(label)) {
+                        @if label.is_empty() { dd { pre { (line) } } } @else { dt { (label) } dd { (line) } }
+                    }
+                }
+            }
+        }
+    }
+}
