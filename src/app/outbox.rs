@@ -147,7 +147,7 @@ impl<P: Ports> Invocation<'_, P> {
             let entry = Entry::Notice { time: outgoing.decided, notice: Box::new(render::fitted(notice)) };
             return entry.write(self.ports, partition, self.setup.history_days).await;
         };
-        if topic != Topic::Json && !(outgoing.urgent && self.claim_slot(topic).await?) {
+        if topic != Topic::Json && !(outgoing.urgent && self.claim_slot(topic, notice).await?) {
             return self.join_digest(topic, notice).await;
         }
         let message = render::message(notice, topic);

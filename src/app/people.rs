@@ -24,9 +24,18 @@ fn partition(topic: Topic) -> String {
     format!("people#{topic}")
 }
 
+fn digest_key(topic: Topic, notice: &Notice) -> Key {
+    let worst_first = Severity::Critical as u8 - notice.severity as u8;
+    Key::new(partition(topic), format!("digest#{worst_first}#{}", notice.id))
+}
+
 impl<P: Ports> Invocation<'_, P> {
-    /// Whether the topic may have one more notice now.
-    pub(super) async fn claim_slot(&self, topic: Topic) -> Result<bool> {
+    /// Whether the topic may have this notice now. If an earlier try left it for the digest, it stays there, since
+    /// that try may have died before it queued the entry's job.
+    pub(super) async fn claim_slot(&self, topic: Topic, notice: &Notice) -> Result<bool> {
+        if self.ports.get(&digest_key(topic, notice)).await.context("cannot read the table")?.is_some() {
+            return Ok(false);
+        }
         let key = Key::new(partition(topic), "window");
         // Each lost race is a slot that someone else took.
         for _ in 0..MOST_IN_WINDOW {
@@ -46,12 +55,10 @@ impl<P: Ports> Invocation<'_, P> {
 
     /// Each entry is an item with a job of its own, so that a sweep's thousands of writers never contend.
     pub(super) async fn join_digest(&self, topic: Topic, notice: &Notice) -> Result<()> {
-        let worst_first = Severity::Critical as u8 - notice.severity as u8;
-        let entry = format!("digest#{worst_first}#{}", notice.id);
-        let item = store::item(Key::new(partition(topic), &entry), &Brief::of(notice))?;
+        let item = store::item(digest_key(topic, notice), &Brief::of(notice))?;
         self.ports.put(&item).await.context("cannot write to the table")?;
         info!(notice = %notice.id, %topic, "left for the digest");
-        Job::Digest { topic, entry }.send(self.ports, self.setup.config.settle).await
+        Job::Digest { topic, entry: item.key.sort }.send(self.ports, self.setup.config.settle).await
     }
 
     pub(super) async fn send_digest(&self, topic: Topic, entry: &str) -> Result<()> {

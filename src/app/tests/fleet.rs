@@ -52,8 +52,9 @@ fn a_sweep_checks_each_bucket_once_and_a_quiet_one_writes_none() {
     );
 
     // The first and the last of all, and both sides of a slice's edge.
-    ["bucket-000", "bucket-249", "bucket-250", "bucket-519"]
-        .map(|name| world.sandbox.buckets.borrow_mut().remove(name));
+    for name in ["bucket-000", "bucket-249", "bucket-250", "bucket-519"] {
+        world.sandbox.buckets.borrow_mut().remove(name);
+    }
     assert_eq!(world.sweep(), ["versioning-state:deleted"; 4]);
 }
 
@@ -77,8 +78,9 @@ fn a_sweep_covers_the_listed_accounts_or_the_organization() {
         (Swept::Organization, 3),
     ] {
         let mut world = neglected(1);
-        ["222222222222", "333333333333"]
-            .map(|account| world.sandbox.add(Bucket::new(account, account, REGION), Contents::default()));
+        for account in ["222222222222", "333333333333"] {
+            world.sandbox.add(Bucket::new(account, account, REGION), Contents::default());
+        }
         world.setup.swept = swept;
         assert_eq!((world.sweep().len(), world.metrics.sweeps_finished), (found, 1));
     }
