@@ -58,7 +58,6 @@ struct Answer {
     lower_bound: bool,
     #[serde(flatten)]
     impact: impact::Impact,
-    notes: Vec<String>,
 }
 
 impl Impact {
@@ -73,7 +72,8 @@ impl Impact {
         let accepted_rules = accepted.lifecycle.map(|rules| (rules, "the accepted rules".to_owned()));
         let (before, after) = (before.or(accepted_rules).unwrap_or_else(as_it_is), after.unwrap_or_else(as_it_is));
 
-        let stakes = Stakes::new(&before.0, &after.0, versioning, after.0 == present, Timestamp::now().whole_second());
+        let (was, now) = (accepted.versioning.unwrap_or(versioning), Timestamp::now().whole_second());
+        let stakes = Stakes::new((&before.0, was), (&after.0, versioning), after.0 == present, now);
         let progress = output::progress(None, "Versions listed:");
         progress.enable_steady_tick(Duration::from_millis(120));
         let show = |so_far: &impact::Impact| {
@@ -83,21 +83,8 @@ impl Impact {
         let impact = impact::survey(&aws.objects(&bucket).await, &stakes, self.limit, show).await;
         progress.finish_and_clear();
 
-        let changed = accepted.versioning.filter(|was| *was != versioning);
-        let note = |was| {
-            format!("Versioning has gone from {was} to {versioning}. What that does is in none of these figures.")
-        };
-        let (notes, lower_bound) = (changed.map(note).into_iter().collect(), impact.is_lower_bound());
-        let answer = Answer {
-            bucket,
-            versioning,
-            before: before.1,
-            after: after.1,
-            time: stakes.now,
-            lower_bound,
-            impact,
-            notes,
-        };
+        let (before, after, lower_bound) = (before.1, after.1, impact.is_lower_bound());
+        let answer = Answer { bucket, versioning, before, after, time: now, lower_bound, impact };
         match self.format {
             Format::Json => output::print_json(&answer)?,
             Format::Text => output::print(&answer.text())?,
@@ -147,7 +134,7 @@ impl Answer {
         } else {
             if impact.outcomes.is_empty() && !self.lower_bound {
                 lines.push(format!(
-                    "{} The rules differ, but not for any object that is there now.",
+                    "{} Some objects would be worse off, but none that is there now.",
                     output::good("No impact.")
                 ));
             }
@@ -159,7 +146,7 @@ impl Answer {
             impact.stopped_at_limit.then(|| format!("{bound} the listing stopped at its limit. Raise --limit.")),
         );
         lines.extend(impact.error.as_ref().map(|cause| format!("{bound} {}.", visible(cause))));
-        lines.iter().chain(&self.notes).fold(text, |text, line| text + line + "\n")
+        lines.iter().fold(text, |text, line| text + line + "\n")
     }
 
     fn outcome(&self, outcome: Outcome, tally: &Tally) -> String {

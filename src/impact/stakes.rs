@@ -34,6 +34,8 @@ pub enum Outcome {
 /// Each outcome that comes sooner, with when it is due. For `AlreadyHidden`, that is when the data is destroyed.
 pub type Harms = Vec<(Outcome, Timestamp)>;
 
+pub type Side<'a> = (&'a Lifecycle, Versioning);
+
 pub struct Stakes {
     before: Effects,
     after: Effects,
@@ -45,10 +47,14 @@ pub struct Stakes {
 }
 
 impl Stakes {
-    pub fn new(before: &Lifecycle, after: &Lifecycle, versioning: Versioning, in_force: bool, now: Timestamp) -> Self {
-        let (before, after) = (Effects::of(before, versioning), Effects::of(after, versioning));
+    pub fn new(before: Side, after: Side, in_force: bool, now: Timestamp) -> Self {
+        // Suspending is the one change of versioning by which the same expiry does more harm.
+        let was_suspended = (before.1, after.1) == (Versioning::Enabled, Versioning::Suspended);
+        let before = Effects::of(before.0, if was_suspended { before.1 } else { after.1 });
+        let after = Effects::of(after.0, after.1);
         let breaches = Fate::VARIANTS.iter().flat_map(|&fate| sooner(&after, &before, fate, now));
-        let regions = breaches.map(|breach| breach.action.region).collect();
+        let now_destroying = after.bringing(Fate::Expired).filter(|_| was_suspended).cloned();
+        let regions = breaches.map(|breach| breach.action).chain(now_destroying).map(|action| action.region).collect();
         Self { before, after, regions, in_force, now }
     }
 
@@ -103,12 +109,16 @@ impl Stakes {
             return harms;
         }
         let versioning = self.after.versioning;
-        if versioning == Versioning::Enabled || (versioning.has_versions() && version.entry.version_id.is_some()) {
-            let destroyed = |future: &Future, hidden: Timestamp| future.old_version_deleted(hidden.max(self.now), 0);
-            note(Outcome::Destroyed, destroyed(&after, expires), destroyed(&before, expired_before));
+        let hides = |state: Versioning| {
+            state == Versioning::Enabled || (state == Versioning::Suspended && version.entry.version_id.is_some())
+        };
+        let destroyed = |future: &Future, state, expires: Timestamp| {
+            if hides(state) { future.old_version_deleted(expires.max(self.now), 0) } else { expires }
+        };
+        let destroyed_before = destroyed(&before, self.before.versioning, expired_before);
+        note(Outcome::Destroyed, destroyed(&after, versioning, expires), destroyed_before);
+        if hides(versioning) {
             note(Outcome::Hidden, expires, expired_before);
-        } else {
-            note(Outcome::Destroyed, expires, expired_before);
         }
         // As in the checks: no harm is done by archiving what either set of rules has deleted by then.
         let (archived, gone) = (after.first(Fate::Archived), expires.min(expired_before));

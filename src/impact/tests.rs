@@ -57,7 +57,7 @@ impl Bucket {
     }
 
     fn impact(&self, versioning: Versioning, before: Value, after: Value, limit: u64) -> Impact {
-        self.survey(&Stakes::new(&rules(before), &rules(after), versioning, true, now()), limit)
+        self.survey(&Stakes::new((&rules(before), versioning), (&rules(after), versioning), true, now()), limit)
     }
 
     fn survey(&self, stakes: &Stakes, limit: u64) -> Impact {
@@ -142,6 +142,10 @@ fn on_a_suspended_bucket_only_the_null_version_is_destroyed() {
     bucket.stored[0].entry.version_id = None;
     let impact = bucket.impact(Suspended, json!([]), json!([expiry("", 1)]), 9);
     assert_eq!(counts(&impact), [(Outcome::Destroyed, 1, 1), (Outcome::Hidden, 1, 0)]);
+
+    let same = rules(json!([expiry("", 1)]));
+    let impact = bucket.survey(&Stakes::new((&same, Enabled), (&same, Suspended), true, now()), 9);
+    assert_eq!(counts(&impact), [(Outcome::Destroyed, 1, 1)]);
 }
 
 #[test]
@@ -268,7 +272,7 @@ proptest! {
         (before, after) in any_edit(), versioning in any_versioning(), seed: u64, page_size in select(vec![1, 2, 7, 1000])
     ) {
         let bucket = random_bucket(seed, versioning, page_size);
-        let impact = bucket.survey(&Stakes::new(&before, &after, versioning, true, now()), u64::MAX);
+        let impact = bucket.survey(&Stakes::new((&before, versioning), (&after, versioning), true, now()), u64::MAX);
         let found: BTreeMap<_, _> = impact.outcomes.iter().map(|(outcome, it)| (*outcome, (it.all, it.due_now))).collect();
         prop_assert_eq!(found, brute_force(&bucket, [&before, &after], versioning));
     }

@@ -43,15 +43,19 @@ impl Kind {
     }
 
     fn class(self) -> String {
-        if self == Self::Unknown { "unknown".to_owned() } else { self.label().to_lowercase() }
+        match self {
+            Self::Open(Reverse(severity)) => severity.to_string(),
+            Self::Unknown => "unknown".to_owned(),
+            Self::Exempted => "exempted".to_owned(),
+            Self::Clean => "clean".to_owned(),
+        }
     }
 
     fn label(self) -> String {
         match self {
-            Self::Open(Reverse(severity)) => capitalized(&severity.to_string()),
             Self::Unknown => "Not judged".to_owned(),
-            Self::Exempted => "Exempted".to_owned(),
-            Self::Clean => "Clean".to_owned(),
+            Self::Clean => "No findings".to_owned(),
+            _ => capitalized(&self.class()),
         }
     }
 
