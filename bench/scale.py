@@ -65,7 +65,7 @@ async def fleets() -> None:
         accounts = [await stack.enter_async_context(rig(fleet(size))) for size in sizes]
         pairs = [(account, await stack.enter_async_context(account.start(BUCKETWATCH))) for account in accounts]
         events = [[await account.violate(function, turn) for account, function in pairs] for turn in range(101)][1:]
-        sweeps = [[await account.sweep(function) for account, function in pairs] for _ in range(3)]
+        sweeps = [await account.sweep(function) for account, function in pairs]
         memory = [function.peak_memory() for _, function in pairs]
         policy = BENCH / "policy.yaml"
         scans = [await command_line(account, "scan", "--policy", policy, status=0) for account in accounts]
@@ -74,9 +74,9 @@ async def fleets() -> None:
         {
             "An event: AWS calls": str(len(events[-1][index].calls)),
             "An event: CPU": milliseconds(median(turn[index].cpu for turn in events)),
-            "A quiet sweep: AWS calls a bucket": f"{len(sweeps[-1][index].calls) / size:.2f}",
-            "A quiet sweep: table writes": str(sweeps[-1][index].write_units),
-            "A quiet sweep: CPU": milliseconds(median(turn[index].cpu for turn in sweeps)),
+            "A quiet sweep: AWS calls a bucket": f"{len(sweeps[index].calls) / size:.2f}",
+            "A quiet sweep: table writes": str(sum(call.operation == "PutItem" for call in sweeps[index].calls)),
+            "A quiet sweep: CPU": milliseconds(sweeps[index].cpu),
             "The function's peak memory": mebibytes(memory[index]),
             "`scan`, debug build: CPU": milliseconds(scans[index].cpu),
         }
