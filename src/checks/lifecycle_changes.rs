@@ -5,7 +5,7 @@ use strum::VariantArray;
 
 use super::{consequence::with_example, floors::DISABLE_NOW};
 use crate::{
-    lifecycle::{Action, Breach, Effects, other_actions_differ, sooner, words},
+    lifecycle::{Action, Breach, Effects, Region, other_actions_differ, sooner, words},
     model::{Check, Fate, Finding, Fingerprint, Severity, Status, Versioning, text::capitalized},
 };
 
@@ -97,7 +97,7 @@ impl Comparison<'_> {
         })
     }
 
-    fn regions(&self) -> impl Iterator<Item = &crate::lifecycle::Region> {
+    fn regions(&self) -> impl Iterator<Item = &Region> {
         self.old.regions().chain(self.new.regions())
     }
 }

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     checks,
     model::{Bucket, Check, Fingerprint, Reads, Settings, Snapshot, text::quoted},
-    policy::Policy,
+    policy::{Exemption, Policy},
 };
 
 #[derive(Args)]
@@ -79,7 +79,7 @@ fn judge(policy: &Policy, bucket: Bucket, reads: &Reads, now: Timestamp) -> (Buc
 
 /// An exemption that is forgotten hides whatever comes to match it.
 fn idle_exemptions(policy: &Policy, buckets: &[BucketReport], now: Timestamp) -> Vec<String> {
-    let remark = |exemption: &crate::policy::Exemption| {
+    let remark = |exemption: &Exemption| {
         let is_used = buckets.iter().any(|it| exemption.applies_to.locates(&it.bucket));
         let why = if exemption.has_expired(now) {
             "has expired"

@@ -23,6 +23,7 @@ use crate::{
         rules::{MinimumSize, RuleStatus},
         text::{inline, quoted},
     },
+    ports::Indexed,
 };
 
 const AT_ONCE: usize = 16;
@@ -81,7 +82,7 @@ impl Status {
     async fn fleet(&self, deployment: &Deployment) -> Result<Report> {
         let (mut report, mut flagged) = (Report::default(), Vec::new());
         let listing = output::progress(None, "Listing buckets");
-        let visit = |row: crate::ports::Indexed| {
+        let visit = |row: Indexed| {
             if self.account.is_empty() || self.account.contains(&row.account) {
                 report.total += usize::from(row.region.is_some());
                 flagged.extend(row.flagged.then(|| store::partition_of(&row)));

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::{Decision, Observations, Record, ledger::Ledger, record::Memory, rules_id::RulesId, track::Track};
 use crate::{
     checks,
-    model::{Check, Finding, FindingKey, Resembles, Setting, Settings, Tags, Trigger},
+    model::{Check, Finding, FindingKey, Resembles, Setting, Settings, Tags, Trigger, Versioning},
     policy::{Guard, Scope},
 };
 
@@ -199,7 +199,7 @@ impl Decision<'_> {
 
 /// Each of these starts the ledger afresh if the value is new, so that older events cannot move it back.
 impl Memory {
-    pub(super) fn accept_versioning(&mut self, state: crate::model::Versioning, now: Timestamp) {
+    pub(super) fn accept_versioning(&mut self, state: Versioning, now: Timestamp) {
         if self.versioning.accepted.replace(state) != Some(state) {
             restart(self.versioning_ledger.as_mut(), state, now);
         }

@@ -1,8 +1,8 @@
 //! Which event, if any, brought a finding about?
 
-use super::rules_id::RulesId;
 use super::{
     Observations,
+    rules_id::RulesId,
     track::{Body, Heard},
 };
 use crate::model::{Check, Finding, Setting, Settings, Trigger};

@@ -9,7 +9,7 @@ use crate::{
     checks,
     model::{
         ChangeKind, Check, Claim, Finding, Status, TagEdit, Tags, Trigger,
-        text::{inline, quoted},
+        text::{inline, quoted, visible},
         time::{DAY, Seconds},
     },
 };
@@ -80,9 +80,10 @@ impl Decision<'_> {
         }
         restores.times.retain(|time| self.now < time.plus(DAY));
         if restores.times.len() >= MOST_RESTORES {
-            let who = restores.undone_by.as_deref().map_or("someone whose events do not arrive".to_owned(), |who| {
-                crate::model::text::visible(who).into_owned()
-            });
+            let who = restores
+                .undone_by
+                .as_deref()
+                .map_or("someone whose events do not arrive".to_owned(), |who| visible(who).into_owned());
             finding.restore_error =
                 Some(format!("restored {MOST_RESTORES} times in 24 hours, and {who} keeps undoing it"));
             return Restoring::No;

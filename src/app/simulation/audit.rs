@@ -20,7 +20,7 @@ use crate::{
     },
     checks,
     decide::Record,
-    model::{Finding, FindingKey, Fingerprint, Lifecycle, Notice, Status, Tags, Topic, time::Seconds},
+    model::{Finding, FindingKey, Fingerprint, Lifecycle, Message, Notice, Status, Tags, Topic, time::Seconds},
     ports::Clock,
     sandbox::Contents,
 };
@@ -130,7 +130,7 @@ impl Audit {
         let published = ports.sandbox.published.borrow();
         for notice in &notices {
             let (id, line) = (notice.id.to_string(), format!(" {} (", notice.about.name()));
-            let tells = |(topic, message): &(Topic, crate::model::Message)| {
+            let tells = |(topic, message): &(Topic, Message)| {
                 *topic == Topic::Text && (message.body.contains(&id) || message.body.contains(&line))
             };
             ensure!(published.iter().any(tells), "people never heard of {id}");

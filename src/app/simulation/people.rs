@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{audit::Audit, ports::Unreliable};
 use crate::{
     event::testing::{ACCOUNT, REGION, logged_tags, record},
-    model::{Bucket, Tags, Versioning},
+    model::{Bucket, Lifecycle, Tags, Versioning},
     ports::Clock,
     sandbox::Contents,
 };
@@ -37,7 +37,7 @@ pub fn first_contents() -> Contents {
     }
 }
 
-fn expiry(days: u32) -> (Rc<crate::model::Lifecycle>, Value) {
+fn expiry(days: u32) -> (Rc<Lifecycle>, Value) {
     let rule = json!({"Status": "Enabled", "Filter": {"Prefix": ""}, "Expiration": {"Days": days}});
     (Rc::new(serde_json::from_value(json!({"Rules": [rule]})).unwrap()), rule)
 }

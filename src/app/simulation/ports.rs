@@ -11,7 +11,7 @@ use fastrand::Rng;
 use jiff::Timestamp;
 
 use crate::{
-    model::{Bucket, Message, Read, Snapshot, Tags, Topic, time::Seconds},
+    model::{Bucket, Message, Read, Reads, Snapshot, Tags, Topic, time::Seconds},
     ports::{Answer, Buckets, Clock, Failure, Indexed, Item, Key, LONGEST_CALL, Page, Queue, Table, Topics},
     sandbox::{Contents, Sandbox},
 };
@@ -128,9 +128,7 @@ impl Buckets for Unreliable {
             self.read_one(name, |it| it.tags)
         );
         let snapshot = match reads {
-            (Some(versioning), Some(lifecycle), Some(tags)) => {
-                Snapshot::Present(crate::model::Reads { versioning, lifecycle, tags })
-            }
+            (Some(versioning), Some(lifecycle), Some(tags)) => Snapshot::Present(Reads { versioning, lifecycle, tags }),
             _ => Snapshot::Missing,
         };
         self.trace(|| {
