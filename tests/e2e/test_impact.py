@@ -1,32 +1,36 @@
 """`impact` on real objects. The emulator dates them now, so a date that has passed stands in for age."""
 
 import json
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
 
 import pytest
 
-from harness import ROOT
+from harness import ROOT, Bucket, Cloud, Result, Stack
 
+Impact = Callable[..., Any]
 DELETED = {"Tag": {"Key": "deleted", "Value": "true"}}
 
 
-def rule(filter, **actions):
+def rule(filter: Any, **actions: Any) -> Any:
     return {"Status": "Enabled", "Filter": filter, **actions}
 
 
-def put(bucket, key, size=1, **options):
+def put(bucket: Bucket, key: str, size: int = 1, **options: str) -> None:
     bucket.cloud.client("s3").put_object(Bucket=bucket.name, Key=key, Body=b"x" * size, **options)
 
 
-def figures(answer):
+def figures(answer: Any) -> dict[str, tuple[int, int, int]]:
     return {name: (it["objects"], it["bytes"], it["due_now"]["objects"]) for name, it in answer["outcomes"].items()}
 
 
 @pytest.fixture
-def impact(cli, bucket, tmp_path):
+def impact(cli: Callable[..., Result], bucket: Bucket, tmp_path: Path) -> Impact:
     """Runs `impact`, with each list of rules in a file."""
 
-    def run(*arguments, status=1, env=None, **files):
+    def run(*arguments: str, status: int = 1, env: dict[str, str] | None = None, **files: Any) -> Any:
         for flag, rules in files.items():
             (tmp_path / f"{flag}.json").write_text(json.dumps({"Rules": rules}))
             arguments += (f"--{flag}", f"{flag}.json")
@@ -35,7 +39,7 @@ def impact(cli, bucket, tmp_path):
     return run
 
 
-def test_a_dropped_filter_is_held_against_the_accepted_rules(stack, bucket, impact, cli):
+def test_a_dropped_filter_is_held_against_the_accepted_rules(stack: Stack, bucket: Bucket, impact: Impact, cli: Callable[..., Result]) -> None:
     bucket.put_lifecycle(rule(DELETED, Expiration={"Days": 3}))
     stack.know(bucket)
     put(bucket, "blobs/a b+ü%20.bin", 700)
@@ -52,7 +56,7 @@ def test_a_dropped_filter_is_held_against_the_accepted_rules(stack, bucket, impa
     assert "DESTROYED SOONER 2 objects, 1000 B" in cli("impact", bucket.name, "--stack", stack.name, status=1).stdout
 
 
-def test_only_the_prefix_at_stake_is_listed_and_archives_stay_put(bucket, impact):
+def test_only_the_prefix_at_stake_is_listed_and_archives_stay_put(bucket: Bucket, impact: Impact) -> None:
     put(bucket, "logs/big", 200_000)
     put(bucket, "logs/frozen", 200_000, StorageClass="GLACIER")
     put(bucket, "logs/small", 10)
@@ -63,7 +67,7 @@ def test_only_the_prefix_at_stake_is_listed_and_archives_stay_put(bucket, impact
     assert (answer["prefixes"], answer["listed"], answer["tags_read"]) == (["logs/"], 3, 0)
 
 
-def test_versions_are_counted_across_pages_and_up_to_the_limit(bucket, impact):
+def test_versions_are_counted_across_pages_and_up_to_the_limit(bucket: Bucket, impact: Impact) -> None:
     bucket.put_versioning("Enabled")
     s3 = bucket.cloud.client("s3")
     with ThreadPoolExecutor(4) as pool:
@@ -81,7 +85,7 @@ def test_versions_are_counted_across_pages_and_up_to_the_limit(bucket, impact):
     assert impact("--limit", "10", lifecycle=[trim], status=2)["outcomes"] == {}
 
 
-def test_each_version_is_judged_by_its_own_tags(bucket, impact):
+def test_each_version_is_judged_by_its_own_tags(bucket: Bucket, impact: Impact) -> None:
     put(bucket, "doc", 1, Tagging="deleted=true")
     bucket.put_versioning("Enabled")
     put(bucket, "doc", 10)
@@ -90,7 +94,7 @@ def test_each_version_is_judged_by_its_own_tags(bucket, impact):
     assert figures(impact(before=[], lifecycle=[purge])) == {"destroyed": (2, 101, 0), "hidden": (1, 100, 1)}
 
 
-def test_the_rights_in_the_manual_are_enough_and_a_missing_one_is_named(cloud, bucket, impact):
+def test_the_rights_in_the_manual_are_enough_and_a_missing_one_is_named(cloud: Cloud, bucket: Bucket, impact: Impact) -> None:
     put(bucket, "doc", Tagging="deleted=true")
     manual = (ROOT / "docs/inspecting.md").read_text()
     rights = next(block for block in manual.split("```") if "s3:ListBucketVersions" in block and "Statement" in block)
@@ -100,7 +104,7 @@ def test_the_rights_in_the_manual_are_enough_and_a_missing_one_is_named(cloud, b
     key = iam.create_access_key(UserName=bucket.name)["AccessKey"]
     env = {"AWS_ACCESS_KEY_ID": key["AccessKeyId"], "AWS_SECRET_ACCESS_KEY": key["SecretAccessKey"]}
 
-    def with_rights(document, status):
+    def with_rights(document: str, status: int) -> Any:
         iam.put_user_policy(UserName=bucket.name, PolicyName="impact", PolicyDocument=document)
         return impact(lifecycle=[rule(DELETED, Expiration={"Days": 1})], env=env, status=status)
 
