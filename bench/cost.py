@@ -61,7 +61,10 @@ async def run() -> None:
         bucket = account.buckets[0].broken("lifecycle")
         usage = await account.change(function, bucket, "lifecycle", [(bucket.name, "lifecycle")], follow=True)
         changed = billed(usage) | {"Forwarded events": 1}
-    rows = [[item, f"${price:.3f}".removesuffix("0"), f"{swept[item]:.2g}", f"{changed[item]:.2g}"] for item, price in PRICES.items()]
+    rows = [
+        [item, f"${price:.3f}".removesuffix("0"), f"{swept[item]:.2g}", f"{changed[item]:.2g}"]
+        for item, price in PRICES.items()
+    ]
     print_table(["Item", "A million cost", "A bucket in a sweep", "A change"], rows)
 
     sizes = (100, 10_000, 1_000_000)

@@ -39,7 +39,9 @@ def impact(cli: Callable[..., Result], bucket: Bucket, tmp_path: Path) -> Impact
     return run
 
 
-def test_a_dropped_filter_is_held_against_the_accepted_rules(stack: Stack, bucket: Bucket, impact: Impact, cli: Callable[..., Result]) -> None:
+def test_a_dropped_filter_is_held_against_the_accepted_rules(
+    stack: Stack, bucket: Bucket, impact: Impact, cli: Callable[..., Result]
+) -> None:
     bucket.put_lifecycle(rule(DELETED, Expiration={"Days": 3}))
     stack.know(bucket)
     put(bucket, "blobs/a b+ü%20.bin", 700)
@@ -94,7 +96,9 @@ def test_each_version_is_judged_by_its_own_tags(bucket: Bucket, impact: Impact) 
     assert figures(impact(before=[], lifecycle=[purge])) == {"destroyed": (2, 101, 0), "hidden": (1, 100, 1)}
 
 
-def test_the_rights_in_the_manual_are_enough_and_a_missing_one_is_named(cloud: Cloud, bucket: Bucket, impact: Impact) -> None:
+def test_the_rights_in_the_manual_are_enough_and_a_missing_one_is_named(
+    cloud: Cloud, bucket: Bucket, impact: Impact
+) -> None:
     put(bucket, "doc", Tagging="deleted=true")
     manual = (ROOT / "docs/inspecting.md").read_text()
     rights = next(block for block in manual.split("```") if "s3:ListBucketVersions" in block and "Statement" in block)
