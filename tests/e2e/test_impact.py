@@ -115,4 +115,5 @@ def test_the_rights_in_the_manual_are_enough_and_a_missing_one_is_named(
     assert figures(with_rights(rights, 1)) == {"destroyed": (1, 1, 0)}
     for right in ("s3:GetObjectTagging", "s3:ListBucketVersions"):
         answer = with_rights(rights.replace(right, "s3:GetBucketCORS"), 2)
-        assert answer["lower_bound"] and right in answer["error"]
+        assert answer["lower_bound"]
+        assert right in answer["error"]
