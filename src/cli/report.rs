@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{Exit, html, output};
 use crate::model::{
     Bucket, Finding, Fingerprint, Settings,
-    text::{counted, visible},
+    text::{counted, grouped, visible},
 };
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
@@ -118,7 +118,7 @@ impl Report {
             findings => format!(
                 "{} in {} of {total}",
                 counted(findings, "finding"),
-                count(|it| usize::from(!it.findings.is_empty()))
+                grouped(count(|it| usize::from(!it.findings.is_empty())))
             ),
         };
         let rest = [

@@ -13,7 +13,10 @@ use super::{
 };
 use crate::{
     checks,
-    model::{Bucket, Check, Fingerprint, Reads, Settings, Snapshot, text::quoted},
+    model::{
+        Bucket, Check, Fingerprint, Reads, Settings, Snapshot,
+        text::{grouped, quoted},
+    },
     policy::{Exemption, Policy},
 };
 
@@ -37,7 +40,7 @@ impl Scan {
         let visit = |bucket: Bucket, snapshot| match snapshot {
             Snapshot::Present(reads) => {
                 let (report, is_matched) = judge(&policy, bucket, &reads, now);
-                unmatched += usize::from(!is_matched);
+                unmatched += u64::from(!is_matched);
                 buckets.push(report);
             }
             // A bucket that was just deleted may still be listed.
@@ -53,7 +56,7 @@ impl Scan {
             "Skipped the checks that need an accepted state: `protect` is judged only where it pins a value."
                 .to_owned(),
         ];
-        notes.extend((unmatched > 0).then(|| format!("No policy matches {unmatched} of these buckets.")));
+        notes.extend((unmatched > 0).then(|| format!("No policy matches {} of these buckets.", grouped(unmatched))));
         if self.buckets.is_empty() {
             notes.extend(idle_exemptions(&policy, &buckets, now));
         }

@@ -105,7 +105,7 @@ impl Report {
         let partial = "The plan is partial, by -target or deferred changes. What it leaves out is not judged.";
         let notes = [
             is_partial.then(|| partial.to_owned()),
-            (unmatched > 0).then(|| format!("No policy matches {unmatched} of these buckets.")),
+            (unmatched > 0).then(|| format!("No policy matches {} of these buckets.", grouped(unmatched as u64))),
         ];
         let buckets = verdicts.into_iter().map(|verdict| BucketReport { verdict, approved: None }).collect();
         Self { buckets, notes: notes.into_iter().flatten().collect(), is_partial }
@@ -154,7 +154,7 @@ impl Report {
         }
         match count(|it| it.is_open_to_harm().into()) {
             0 => summary + ".",
-            changed => format!("{summary}, {changed} of them where the apply changes something."),
+            changed => format!("{summary}, {} of them where the apply changes something.", grouped(changed)),
         }
     }
 }
