@@ -101,7 +101,7 @@ class Rig:
         await function.rest()
         units = endpoint.table.read_units, endpoint.table.write_units
         logged = function.logged_bytes() - logged
-        return Usage(began, function.cpu_so_far - cpu, endpoint.calls, trips, *units, logged)
+        return Usage(began, function.cpu_so_far - cpu, list(endpoint.calls), trips, *units, logged)
 
     async def next_batch(self) -> Json:
         queue = self.endpoint.queue
