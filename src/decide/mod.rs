@@ -13,6 +13,8 @@ mod ledger;
 mod record;
 mod restore;
 mod rules_id;
+#[cfg(test)]
+mod tests;
 mod track;
 
 use std::collections::BTreeMap;

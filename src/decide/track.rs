@@ -247,6 +247,30 @@ mod tests {
     }
 
     #[test]
+    fn a_newer_event_earns_its_own_rechecks_for_five_periods() {
+        for (time, arrived, settles_at) in [(125, 125, 165), (99, 125, 145), (149, 149, 189), (150, 150, 170)] {
+            let mut track = known();
+            hear(&mut track, 100, 100, Suspended);
+            assert!(!settles(&mut track, 110, Enabled) && !settles(&mut track, 120, Enabled));
+            hear(&mut track, time, arrived, Suspended);
+            let mut rechecks = (arrived + 10..).step_by(10);
+            assert_eq!(rechecks.find(|&second| settles(&mut track, second, Enabled)), Some(settles_at), "{time}");
+        }
+    }
+
+    #[test]
+    fn tags_are_in_doubt_while_they_lack_what_the_event_wrote() {
+        let mut track = Track::<Tags, TagEdit>::default();
+        let body = TagEdit::merging([("Key".into(), Claim::Exactly(Some("new".into())))].into());
+        track.hear(Heard { trigger: Trigger::default(), time: at(0), own: false, body }, at(0), 10);
+        let in_doubt = ["old", "new"].map(|value| {
+            let read = Read::Value([("Key".into(), value.into())].into());
+            track.observe(&read, Moment { now: at(1), settle: 10, by_sweep: false }).in_doubt
+        });
+        assert_eq!(in_doubt, [true, false]);
+    }
+
+    #[test]
     fn an_older_or_tied_event_contradicts_nothing() {
         for time in [99, 100] {
             let mut track = known();

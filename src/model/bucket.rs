@@ -180,6 +180,18 @@ mod tests {
     }
 
     #[test]
+    fn each_setting_changes_the_fingerprint() {
+        let states = [
+            Settings::default(),
+            Settings { versioning: Some(Versioning::Enabled), ..Settings::default() },
+            Settings { lifecycle: Some(Rc::default()), ..Settings::default() },
+            Settings { tags: Some(Tags::new()), ..Settings::default() },
+        ];
+        let fingerprints: std::collections::BTreeSet<_> = states.iter().map(Settings::fingerprint).collect();
+        assert_eq!(fingerprints.len(), states.len());
+    }
+
+    #[test]
     fn a_refusal_and_a_failure_are_neither_values_nor_each_other() {
         let reads =
             |versioning| Reads { versioning, lifecycle: Read::Refused("no".into()), tags: Read::Refused("no".into()) };

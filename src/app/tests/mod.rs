@@ -189,6 +189,14 @@ fn in_a_batch_only_the_bad_message_fails() {
 }
 
 #[test]
+fn a_check_by_hand_says_so() {
+    let mut world = World::new("versioning: {allow: enabled}");
+    world.add("data", Contents::default());
+    assert_eq!(world.send([json!({"bucket": "data"})]), ["versioning-state"]);
+    assert_eq!(world.last().trigger.event, "manual");
+}
+
+#[test]
 fn a_bucket_that_is_not_there_leaves_no_record() {
     let mut world = World::new("versioning: {allow: enabled}");
     assert_eq!(world.send([json!({"bucket": "misspelled"})]), NOTHING);

@@ -131,3 +131,29 @@ fn a_flood_of_writes_loses_neither_an_owners_value_nor_a_write_back() {
     (12..99).for_each(|second| write(&mut saved_again, (Owner, second, "x")));
     assert_eq!(verdict(&mut saved_again, 100, "x"), "base!");
 }
+
+#[test]
+fn only_an_owners_write_settles_as_an_owners_and_only_once() {
+    let settles = |by| {
+        let mut ledger = ledger(&[(by, 11, "a")]);
+        [(12, false), (20, true), (30, true)].map(|(second, settled)| ledger.observe(&tag("a"), at(second), settled))
+    };
+    assert_eq!([settles(Owner), settles(Other)], [[false, true, false], [false; 3]]);
+}
+
+#[test]
+fn a_write_back_is_known_by_what_was_read_where_the_events_have_no_body() {
+    for (owners, wanted) in [("x", "base"), ("a", "a")] {
+        let mut ledger = ledger(&[(Other, 11, "?")]);
+        verdict(&mut ledger, 20, "x");
+        write(&mut ledger, (Owner, 21, "?"));
+        assert_eq!(verdict(&mut ledger, 30, owners), wanted);
+    }
+}
+
+#[test]
+fn a_restore_that_lands_on_an_owners_change_may_be_undone() {
+    let mut ledger = ledger(&[(Owner, 11, "a")]);
+    ledger.restored(tag("base"), at(12));
+    assert_eq!(verdict(&mut ledger, 20, "base"), "a!");
+}

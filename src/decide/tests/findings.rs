@@ -1,0 +1,123 @@
+use super::*;
+
+#[test]
+fn a_resolution_says_how_long_it_lasted_and_whether_to_look_for_losses() {
+    let mut script = Script::knowing("lifecycle: {keep: {days: 30}}, tags: {require: {Key: first}}");
+    let clean = script.reads.clone();
+    script.reads.lifecycle = Read::Value(expiring(3));
+    assert_eq!(script.sweep(100), ["expires-too-soon:open"]);
+    let opened = script.last_finding().clone();
+    script.reads = clean.clone();
+    assert_eq!(script.settle(220), ["expires-too-soon:fixed"]);
+    let Finding { summary, consequence, fix, example, .. } = script.last_finding();
+    assert_eq!((summary, example), (&format!("Fixed: {}", opened.summary), &opened.example));
+    assert_eq!(consequence.as_deref(), Some("The bucket was exposed for 2 minutes."));
+    assert!(fix.starts_with("Look for missing objects"));
+
+    script.reads.tags = tags("Key", "other");
+    script.sweep(300);
+    script.reads = clean;
+    assert_eq!(script.settle(400), ["tag-required:fixed"]);
+    assert_eq!(script.last_finding().fix, "Nothing.");
+}
+
+#[test]
+fn only_a_change_can_be_accepted_and_a_sweep_pages_only_for_data_loss() {
+    let mut script = Script::knowing("versioning: {protect: true}, lifecycle: {keep: {days: 30}}");
+    let told = |script: &Script| (script.last().urgent, script.last_finding().accept.is_some());
+    script.reads.lifecycle = Read::Value(expiring(3));
+    assert_eq!(script.sweep(50), ["expires-too-soon:open"]);
+    assert_eq!(told(&script), (true, false));
+
+    let mut script = Script::knowing("versioning: {protect: true}");
+    script.reads.versioning = Read::Value(Versioning::Enabled);
+    assert_eq!(script.sweep(50), ["versioning-changed:open"]);
+    assert_eq!(told(&script), (false, true));
+}
+
+#[test]
+fn an_owners_widening_pages_and_an_approved_one_does_not() {
+    for is_approved in [false, true] {
+        let mut script = Script::knowing("lifecycle: {protect: {owners: '*:role/admin'}}");
+        if is_approved {
+            let by = Trigger { reason: Some("scratch space".into()), ..Trigger::manual() };
+            script.record.approve(&Planned { lifecycle: Some(expiring(3)), ..Planned::default() }, &by, at(20));
+        }
+        script.reads.lifecycle = Read::Value(expiring(3));
+        script.hear((50, 50), "admin", ChangeKind::Lifecycle(Claim::Exactly(expiring(3))));
+        assert_eq!(script.sweep(60), ["lifecycle-widened:noted"]);
+        assert_eq!(script.last().urgent, !is_approved);
+    }
+}
+
+#[test]
+fn an_approved_change_outlasts_an_owners_earlier_word() {
+    let owned = "{owners: '*:role/admin'}";
+    let mut script = Script::knowing(&format!(
+        "versioning: {{protect: {owned}}}, lifecycle: {{protect: {owned}}}, tags: {{protect: {{Key: {owned}}}}}"
+    ));
+    let planned = Planned {
+        versioning: Some(Versioning::Enabled),
+        lifecycle: Some(expiring(3)),
+        tags: [("Key".into(), Some("planned".into()))].into(),
+        deleted: false,
+    };
+    script.record.approve(&planned, &Trigger::manual(), at(20));
+    script.reads = Reads {
+        versioning: Read::Value(Versioning::Enabled),
+        lifecycle: Read::Value(expiring(3)),
+        tags: tags("Key", "planned"),
+    };
+    assert!(script.settle(50).iter().all(|news| news.ends_with(":noted")));
+    assert_eq!(script.hear((30, 70), "admin", tagging("Key", "earlier")), NOTHING);
+    assert_eq!([script.settle(80), script.settle(100), script.settle(120)], [NOTHING; 3]);
+    assert_eq!(script.record.accepted(), script.reads.settings());
+}
+
+#[test]
+fn nothing_is_accepted_while_a_policy_may_or_may_not_apply() {
+    let mut script = Script::new("match: {tags: {Key: first}}, versioning: {protect: true}");
+    script.reads.tags = Read::Refused("AccessDenied".into());
+    script.settle(0);
+    script.reads.versioning = Read::Value(Versioning::Enabled);
+    script.settle(50);
+    script.reads.tags = tags("Key", "first");
+    assert_eq!(script.settle(100), ["versioning-changed:open", "unreadable:fixed"]);
+}
+
+#[test]
+fn a_policy_that_stops_matching_resolves_nothing_until_the_tags_settle() {
+    let mut script = Script::new("match: {tags: {Key: first}}, versioning: {allow: enabled}");
+    assert_eq!(script.sweep(0), ["versioning-state:open"]);
+    script.reads.tags = tags("Key", "other");
+    assert_eq!([script.sweep(5), script.sweep(10)], [NOTHING; 2]);
+    assert_eq!(script.sweep(15), ["versioning-state:policy-changed"]);
+}
+
+#[test]
+fn a_refusal_stops_mattering_with_the_policy_that_needed_the_read() {
+    let mut script = Script::new("lifecycle: {protect: true}");
+    script.reads.lifecycle = Read::Refused("AccessDenied".into());
+    assert_eq!(script.settle(0), ["unreadable:open"]);
+    script.config.policy = Policy::of("{name: p, tags: {require: {Key: first}}}");
+    assert_eq!(script.sweep(50), ["unreadable:policy-changed"]);
+}
+
+#[test]
+fn a_failed_read_of_another_setting_does_not_tell_a_finding_again() {
+    let mut script = Script::new("versioning: {protect: true}, lifecycle: {keep: {days: 30}}");
+    (script.reads.versioning, script.reads.lifecycle) = (Read::Value(Versioning::Enabled), Read::Value(expiring(3)));
+    script.settle(0);
+    script.reads.versioning = Read::Value(Versioning::Suspended);
+    script.settle(50);
+    let (whole, open) = (script.reads.clone(), script.record.open_findings());
+    assert_eq!(open.len(), 2);
+    for reads in [
+        Reads { lifecycle: Read::Failed(String::new()), ..whole.clone() },
+        Reads { versioning: Read::Failed(String::new()), ..whole },
+    ] {
+        script.reads = reads;
+        assert_eq!(script.sweep(100), NOTHING);
+        assert_eq!(script.record.open_findings(), open);
+    }
+}
