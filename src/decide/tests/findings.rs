@@ -33,45 +33,9 @@ fn only_a_change_can_be_accepted_and_a_sweep_pages_only_for_data_loss() {
     script.reads.versioning = Read::Value(Versioning::Enabled);
     assert_eq!(script.sweep(50), ["versioning-changed:open"]);
     assert_eq!(told(&script), (false, true));
-}
 
-#[test]
-fn an_owners_widening_pages_and_an_approved_one_does_not() {
-    for is_approved in [false, true] {
-        let mut script = Script::knowing("lifecycle: {protect: {owners: '*:role/admin'}}");
-        if is_approved {
-            let by = Trigger { reason: Some("scratch space".into()), ..Trigger::manual() };
-            script.record.approve(&Planned { lifecycle: Some(expiring(3)), ..Planned::default() }, &by, at(20));
-        }
-        script.reads.lifecycle = Read::Value(expiring(3));
-        script.hear((50, 50), "admin", ChangeKind::Lifecycle(Claim::Exactly(expiring(3))));
-        assert_eq!(script.sweep(60), ["lifecycle-widened:noted"]);
-        assert_eq!(script.last().urgent, !is_approved);
-    }
-}
-
-#[test]
-fn an_approved_change_outlasts_an_owners_earlier_word() {
-    let owned = "{owners: '*:role/admin'}";
-    let mut script = Script::knowing(&format!(
-        "versioning: {{protect: {owned}}}, lifecycle: {{protect: {owned}}}, tags: {{protect: {{Key: {owned}}}}}"
-    ));
-    let planned = Planned {
-        versioning: Some(Versioning::Enabled),
-        lifecycle: Some(expiring(3)),
-        tags: [("Key".into(), Some("planned".into()))].into(),
-        deleted: false,
-    };
-    script.record.approve(&planned, &Trigger::manual(), at(20));
-    script.reads = Reads {
-        versioning: Read::Value(Versioning::Enabled),
-        lifecycle: Read::Value(expiring(3)),
-        tags: tags("Key", "planned"),
-    };
-    assert!(script.settle(50).iter().all(|news| news.ends_with(":noted")));
-    assert_eq!(script.hear((30, 70), "admin", tagging("Key", "earlier")), NOTHING);
-    assert_eq!([script.settle(80), script.settle(100), script.settle(120)], [NOTHING; 3]);
-    assert_eq!(script.record.accepted(), script.reads.settings());
+    let script = Script::knowing("tags: {protect: {Key: {value: pinned}}}");
+    assert_eq!((script.last_finding().check, told(&script)), (Check::TagChanged, (false, false)));
 }
 
 #[test]
@@ -120,4 +84,53 @@ fn a_failed_read_of_another_setting_does_not_tell_a_finding_again() {
         assert_eq!(script.sweep(100), NOTHING);
         assert_eq!(script.record.open_findings(), open);
     }
+}
+
+#[test]
+fn an_owners_change_that_was_undone_before_any_read_counts_when_its_event_comes() {
+    let owned = "{protect: {owners: '*:role/admin'}}";
+    let mut script = Script::new(&format!("versioning: {owned}, lifecycle: {owned}"));
+    (script.reads.versioning, script.reads.lifecycle) = (Read::Value(Versioning::Suspended), Read::Value(expiring(3)));
+    assert_eq!([script.settle(0), script.settle(50)], [NOTHING; 2]);
+    for (time, by, state, days) in [(30, "admin", Versioning::Enabled, 90), (35, "terraform", Versioning::Suspended, 3)]
+    {
+        script.hear((time, 70), by, ChangeKind::Versioning(Claim::Exactly(state)));
+        script.hear((time, 70), by, ChangeKind::Lifecycle(Claim::Exactly(expiring(days))));
+    }
+    let news = script.sweep(80);
+    assert!(["versioning-changed:open", "lifecycle-widened:open"].iter().all(|it| news.contains(&it.to_string())));
+}
+
+#[test]
+fn an_event_is_the_cause_only_if_the_read_shows_what_it_wrote() {
+    for (wrote, caused) in [(Versioning::Enabled, true), (Versioning::Suspended, false)] {
+        let mut script = Script::knowing("versioning: {protect: true}");
+        script.reads.versioning = Read::Value(Versioning::Enabled);
+        script.hear((50, 50), "terraform", ChangeKind::Versioning(Claim::Exactly(wrote)));
+        assert_eq!(script.last().notice.trigger.caused, caused);
+    }
+}
+
+#[test]
+fn an_acceptance_outlasts_a_stale_read() {
+    let mut script = Script::knowing("tags: {protect: {Key: {}}}");
+    script.reads.tags = tags("Key", "second");
+    script.settle(50);
+    script.record.accept(&script.reads.settings(), &Trigger::manual(), at(70));
+    script.reads.tags = tags("Key", "first");
+    script.sweep(71);
+    script.reads.tags = tags("Key", "second");
+    assert_eq!(script.settle(72), ["tag-changed:accepted"]);
+}
+
+#[test]
+fn a_notice_names_who_opened_a_finding_before_who_mended_one() {
+    let mut script = Script::knowing("lifecycle: {keep: {days: 30}}, tags: {require: {Key: first}}");
+    let rules = std::mem::replace(&mut script.reads.lifecycle, Read::Value(expiring(3)));
+    script.sweep(50);
+    script.reads.lifecycle = rules;
+    script.hear((60, 60), "operator", ChangeKind::Lifecycle(Claim::Unknown));
+    script.reads.tags = tags("Key", "other");
+    assert_eq!(script.hear((70, 70), "terraform", tagging("Key", "other")).len(), 2);
+    assert_eq!(script.last().notice.trigger.actor, Some(role("terraform")));
 }

@@ -1,5 +1,6 @@
 //! Decisions on reads that each test dictates: stale, failed, or in the same second as an event.
 
+mod approving;
 mod findings;
 mod lifetime;
 mod restoring;
@@ -9,7 +10,7 @@ use serde_json::json;
 use super::*;
 use crate::{
     event::testing::{ACCOUNT, REGION, role},
-    model::{ChangeKind, Lifecycle, Tags, time::Seconds},
+    model::{ChangeKind, Check, Lifecycle, Tags, time::Seconds},
 };
 
 const NOTHING: [&str; 0] = [];

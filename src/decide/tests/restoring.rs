@@ -47,7 +47,9 @@ fn a_restore_waits_for_the_lease_and_keeps_its_culprit() {
     let mut script = Script::knowing(OWNED);
     script.record.lease = Some(Lease { until: at(90), granted: 1 });
     script.reads.tags = tags("Key", "wrong");
-    assert_eq!([script.hear((50, 50), "terraform", tagging("Key", "wrong")), script.sweep(60)], [NOTHING; 2]);
+    assert_eq!(script.hear((50, 50), "terraform", tagging("Key", "wrong")), NOTHING);
+    assert_eq!(script.record.next_due(at(50), SETTLE), Some(at(60)));
+    assert_eq!(script.sweep(60), NOTHING);
     assert_eq!(script.record.next_due(at(60), SETTLE), Some(at(90)));
     assert_eq!(script.sweep(90), RESTORED);
     assert_eq!(script.last().notice.trigger.actor, Some(role("terraform")));
