@@ -84,7 +84,7 @@ impl<P: Ports> Invocation<'_, P> {
             let due =
                 stored.record.next_due(look.began, settle).filter(|due| ![was_due, recheck_at].contains(&Some(*due)));
             let lease_ends = stored.record.lease.filter(|_| !holds_lease && outcome.is_ok()).map(|lease| lease.until);
-            outcome.and(self.wake(&check, &stored.record, due.into_iter().chain(lease_ends)).await)
+            outcome.and(self.wake(&check, &stored.record, due, lease_ends).await)
         };
         let (queued, done) = join!(OptionFuture::from(recheck), work);
         done.and(queued.unwrap_or(Ok(()))).with_context(|| format!("checking {}", check.target.bucket))
@@ -180,14 +180,19 @@ impl<P: Ports> Invocation<'_, P> {
         Ok((stored, look))
     }
 
-    async fn wake(&self, check: &Check, record: &Record, times: impl Iterator<Item = Timestamp>) -> Result<()> {
+    /// One message for both times, or an outage would multiply them. It comes at the first, and makes sure of the other.
+    async fn wake(
+        &self,
+        check: &Check,
+        record: &Record,
+        due: Option<Timestamp>,
+        lease_ends: Option<Timestamp>,
+    ) -> Result<()> {
+        let Some(first) = due.into_iter().chain(lease_ends).min() else { return Ok(()) };
         let target = record.bucket().map_or_else(|| check.target.clone(), Target::from);
-        for due in times {
-            let wake =
-                Check { due: Some(due), unlisted: check.unlisted, ..Check::new(target.clone(), check.trigger.clone()) };
-            Job::from(wake).send(self.ports, self.ports.now().seconds_until(due)).await?;
-        }
-        Ok(())
+        let wake =
+            Check { due: due.or(lease_ends), unlisted: check.unlisted, ..Check::new(target, check.trigger.clone()) };
+        Job::from(wake).send(self.ports, self.ports.now().seconds_until(first)).await
     }
 
     fn report(&self, look: &Look, cause: &Cause, before: &Record, after: &Record, missed_events: u64) {

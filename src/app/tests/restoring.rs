@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use serde_json::json;
 
 use super::{NOTHING, World, finish};
@@ -91,6 +92,15 @@ fn whoever_inherits_a_restore_reads_first() {
         assert_eq!(world.send([]), ["tag-changed:restored"]);
         assert_eq!((world.tags()["Cost"].as_str(), world.metrics.restores), ("4711", u64::from(!was_written)));
     }
+}
+
+#[test]
+fn one_message_waits_for_both_the_lease_and_the_settling() {
+    let mut world = pinned();
+    world.tag("Cost", "0", "terraform");
+    record_and_die(&world);
+    world.handle(json!({"bucket": "data"})).unwrap();
+    assert_eq!(std::iter::from_fn(|| world.sandbox.receive(Timestamp::MAX)).count(), 1);
 }
 
 #[test]
