@@ -116,7 +116,7 @@ pub fn record(input: &[u8]) {
 fn check_with_record(body: String) -> Result<()> {
     let (account, region) = ("111122223333", "eu-west-1");
     let ports = SandboxFile::parse(r#"{"buckets": {"data": {}}}"#)?.open(account, region, NOW);
-    let key = Key::new(&store::bucket_partition("data"), "record");
+    let key = Key::new(store::bucket_partition("data"), "record");
     ports.items.borrow_mut().insert(key.clone(), Item { body, ..store::item(key, &())? });
     let (setup, deadline) = (&setup(), Timestamp::MAX);
     let invocation = Invocation { ports: &ports, setup, account, region, deadline, metrics: Default::default() };

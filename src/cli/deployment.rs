@@ -109,7 +109,7 @@ impl Deployment {
 pub fn reason(text: &str) -> Result<String, String> {
     match text.trim().chars().count() {
         0 => Err("say why, for whoever reads the history".into()),
-        ..=LONGEST_REASON => Ok(text.trim().to_owned()),
+        1..=LONGEST_REASON => Ok(text.trim().to_owned()),
         _ => Err(format!("a reason has at most {LONGEST_REASON} characters")),
     }
 }

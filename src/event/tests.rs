@@ -39,6 +39,7 @@ fn the_bucket_and_its_account_come_from_the_best_source_there_is() {
     let resources = json!([{"ARN": "arn:aws:s3:::data/key", "accountId": "333333333333"}, {"arn": "arn:aws-cn:s3:::data", "accountId": "222222222222"}]);
     assert_eq!(located(json!({})), "data 111122223333 us-east-1");
     assert_eq!(located(json!({"resources": resources, "requestParameters": null})), "data 222222222222 us-east-1");
+    assert_eq!(located(json!({"requestParameters": {"bucketName": 2026}})), "2026 111122223333 us-east-1");
     let odd = json!({"requestParameters": {"resourceArn": "arn:aws:s3:::other"}, "recipientAccountId": "x", "awsRegion": "a.b/"});
     assert_eq!(located(odd), "other 999999999999 eu-west-1");
 }
