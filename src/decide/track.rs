@@ -199,13 +199,12 @@ impl<T: Clone + PartialEq, B: Body<T>> Track<T, B> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Versioning::{self, Enabled, Suspended};
+    use crate::{
+        decide::tests::at,
+        model::Versioning::{self, Enabled, Suspended},
+    };
 
     type Watched = Track<Versioning, Claim<Versioning>>;
-
-    fn at(second: i64) -> Timestamp {
-        Timestamp::UNIX_EPOCH.plus(second)
-    }
 
     fn look(track: &mut Watched, second: i64, read: Read<Versioning>) -> Observed<Claim<Versioning>> {
         track.observe(&read, Moment { now: at(second), settle: 10, by_sweep: true })

@@ -1,12 +1,9 @@
 use super::{By::*, *};
+use crate::decide::tests::at;
 
 type Tag = Option<String>;
 /// Who wrote, in which second, and what.
 type Logged<'a> = (By, i64, &'a str);
-
-fn at(second: i64) -> Timestamp {
-    Timestamp::UNIX_EPOCH.plus(second)
-}
 
 fn tag(value: &str) -> Tag {
     Some(value.to_owned())

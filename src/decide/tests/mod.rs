@@ -16,8 +16,12 @@ use crate::{
 const NOTHING: [&str; 0] = [];
 const SETTLE: i64 = 10;
 
-fn at(second: i64) -> Timestamp {
+pub fn at(second: i64) -> Timestamp {
     Timestamp::UNIX_EPOCH.plus(second)
+}
+
+fn by_sweep() -> Cause {
+    Cause { trigger: Trigger::sweep(), change: None, is_recheck: true }
 }
 
 fn tags(key: &str, value: &str) -> Read<Tags> {
@@ -110,7 +114,7 @@ impl Script {
     }
 
     fn sweep(&mut self, second: i64) -> Vec<String> {
-        self.deliver(second, &Cause { trigger: Trigger::sweep(), change: None, is_recheck: true })
+        self.deliver(second, &by_sweep())
     }
 
     fn settle(&mut self, from: i64) -> Vec<String> {

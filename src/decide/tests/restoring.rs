@@ -76,7 +76,7 @@ fn another_deployments_write_to_an_owned_key_is_not_fought() {
 fn an_inherited_restore_writes_what_the_policy_says_now() {
     let mut script = interrupted();
     script.config.policy = Policy::of("{name: p, tags: {protect: {Key: {value: second, restore: true}}}}");
-    script.decide(55, &Cause { trigger: Trigger::sweep(), change: None, is_recheck: true });
+    script.decide(55, &by_sweep());
     assert_eq!(script.record.tags_to_restore()["Key"], "second");
 }
 
@@ -101,7 +101,7 @@ fn a_finding_stays_open_while_its_restore_is_under_way() {
     script.record.lease = Some(Lease { until: at(90), granted: 1 });
     script.reads.tags = tags("Key", "first");
     for second in [55, 65, 75, 85] {
-        script.decide(second, &Cause { trigger: Trigger::sweep(), change: None, is_recheck: true });
+        script.decide(second, &by_sweep());
     }
     assert_eq!(script.sweep(86), RESTORED);
 }
