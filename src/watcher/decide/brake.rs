@@ -24,7 +24,7 @@ use crate::{
         wording::repair::Obstacle,
     },
     watcher::record::{
-        Braked, Chronicle, Edit, Heard, Put, Record, Repair, Review, RulesId, Value, WHOLE,
+        Braked, Chronicle, Edit, Heard, Memory, Put, Record, Repair, Review, RulesId, Value, WHOLE,
     },
 };
 
@@ -39,22 +39,30 @@ pub(super) struct Braking {
 
 /// The rules as their author wrote them, if the bucket has exactly what the brake wrote.
 pub(super) fn authored(
-    chronicle: &mut Chronicle,
+    memory: &mut Memory,
     actual: Option<&RulesId>,
     events: &[Heard<Edit>],
 ) -> Option<RulesId> {
-    let braked = chronicle.braked.as_mut()?;
+    let braked = memory.chronicle.braked.as_ref()?;
     if !braked.explains(actual?) {
         return None;
     }
-    // After a write that seemed to fail, a person may have switched off the same rules, as the notice told them to.
     let wrote = Some(Value::Rules(braked.wrote.clone()));
-    let is_by_hand = |event: &Heard<Edit>| {
+    let mut by_hand = events.iter().filter(|event| {
         let claim = event.body.claim(WHOLE);
         !event.own && claim.is_some_and(|claim| claim.agrees_with(&wrote))
+    });
+    let is_someone_elses = match braked.made_at {
+        // After a write that seemed to fail, a person may have switched off the same rules, as the notice told them to.
+        None => braked.read == braked.authored && by_hand.next().is_some(),
+        // If the harm was only to switch a rule on, the brake has written the accepted rules. Whoever puts those back
+        // changes nothing, and must end the finding all the same.
+        Some(made_at) => {
+            memory.accepted_rules() == Some(&braked.wrote) && by_hand.any(|it| made_at < it.time)
+        }
     };
-    if braked.made_at.is_none() && braked.read == braked.authored && events.iter().any(is_by_hand) {
-        chronicle.braked = None;
+    if is_someone_elses {
+        memory.chronicle.braked = None;
         return None;
     }
     Some(braked.authored.clone())
@@ -198,6 +206,8 @@ pub(super) fn note_intent(
     else {
         return;
     };
+    let earlier = chronicle.braked.as_ref();
+    let is_retry = earlier.is_some_and(|it| it.wrote == *write && it.made_at.is_none());
     chronicle.braked = Some(Braked {
         authored: authored.clone(),
         read: read.clone(),
@@ -209,16 +219,17 @@ pub(super) fn note_intent(
             .map_or(context.now, |it| it.first),
         intended_at: context.now,
         made_at: None,
+        is_retry,
         overwrote: None,
     });
 }
 
 /// Looks for a change that the brake's write has replaced. Returns whether it has found a new one.
-pub(super) fn find_overwritten(chronicle: &mut Chronicle, reading: &Reading) -> bool {
+pub(super) fn find_overwritten(chronicle: &mut Chronicle, reading: &Reading, settle: i64) -> bool {
     let Some(braked) = &chronicle.braked else {
         return false;
     };
-    let is_overwritten = |put: &Put| is_overwritten(put, braked, chronicle, reading);
+    let is_overwritten = |put: &Put| is_overwritten(put, braked, chronicle, reading, settle);
     let place = chronicle.puts.iter().rposition(is_overwritten);
     let Some(put) = place.and_then(|place| chronicle.puts.get_mut(place)) else {
         return false;
@@ -231,7 +242,13 @@ pub(super) fn find_overwritten(chronicle: &mut Chronicle, reading: &Reading) -> 
     true
 }
 
-fn is_overwritten(put: &Put, braked: &Braked, chronicle: &Chronicle, reading: &Reading) -> bool {
+fn is_overwritten(
+    put: &Put,
+    braked: &Braked,
+    chronicle: &Chronicle,
+    reading: &Reading,
+    settle: i64,
+) -> bool {
     let Some(made_at) = braked.made_at else {
         return false;
     };
@@ -251,9 +268,9 @@ fn is_overwritten(put: &Put, braked: &Braked, chronicle: &Chronicle, reading: &R
     let harm_began = harm.map_or(braked.seen_at.whole_second(), |harm| harm.time);
     let is_last = before_write().all(|other| other.time <= put.time);
     // Rules that had settled were replaced by a later put of the harmful ones, whose event has not come.
-    let had_settled = chronicle
-        .sightings_of(put)
-        .any(|it| it.review == Review::Settled);
+    let had_settled = chronicle.sightings_of(put).any(|it| {
+        it.review == Review::Settled && it.until.is_none_or(|until| put.time.plus(settle) <= until)
+    });
     came_first && harm_began <= put.time && is_last && !had_settled
 }
 
@@ -274,7 +291,9 @@ pub(super) fn release(context: Context, record: &mut Record, reading: &Reading) 
         .open
         .iter()
         .any(|it| braked.findings.contains(&it.finding.key()));
-    let is_replaced = !stands && reading.observed[Setting::Lifecycle].settled;
+    // A write with no answer unsettles nothing, so a read of what it was to replace may be stale.
+    let may_yet_show = braked.made_at.is_none() && braked.read == *actual;
+    let is_replaced = !stands && !may_yet_show && reading.observed[Setting::Lifecycle].settled;
     if is_intended || (is_open && !is_replaced) {
         return false;
     }

@@ -47,6 +47,10 @@ impl Record {
             if matches!(outcome, Outcome::Refused(_)) {
                 self.note_refusal(&repair, now);
             }
+            if matches!(outcome, Outcome::Refused(_) | Outcome::Overtaken) && !repair.is_restore() {
+                let braked = &mut self.memory.chronicle.braked;
+                braked.take_if(|it| it.read == it.authored && !it.is_retry);
+            }
             match outcome {
                 Outcome::Done => self.done(&repair, &waiting, now, settle),
                 Outcome::Refused(error) | Outcome::Failed(error) => {
@@ -55,8 +59,7 @@ impl Record {
                     waiting.iter().for_each(|it| self.failed(it, &error));
                 }
                 Outcome::Overtaken => {
-                    // The rules are in flux, so they get another look when they have settled. The write is not
-                    // forgotten: what overtook it may be an earlier try, which only seemed to fail.
+                    // The rules are in flux, so they get another look when they have settled.
                     self.memory.watches[Setting::Lifecycle]
                         .track
                         .unsettle(now, settle);
@@ -73,10 +76,6 @@ impl Record {
         let (setting, key) = repair.target();
         let repairs = &mut self.memory.watches[setting].repairs;
         repairs.entry(key.to_owned()).or_default().refused = Some((repair.clone(), now));
-        if !repair.is_restore() {
-            let braked = &mut self.memory.chronicle.braked;
-            braked.take_if(|it| it.read == it.authored);
-        }
     }
 
     /// Empties the outbox of its intents, and sorts them by their repairs.

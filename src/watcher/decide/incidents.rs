@@ -2,6 +2,8 @@
 //!
 //! A harmful set stays in the record while its finding may still be accepted, and then goes to the history.
 
+use std::rc::Rc;
+
 use jiff::Timestamp;
 
 use super::{Context, Reading, accepted::Moved, notes::Note};
@@ -47,7 +49,12 @@ pub(super) fn update(
     let is_in_question = losses.peek().is_some();
     let is_shown = losses.any(|violation| violation.exemption.is_none());
     let is_minded = is_in_question || reading.scope.lifecycle_guard().is_some();
-    if is_minded && deletes_sooner(record, reading, read, accepted) {
+    // An owner's rules may have been accepted only now, and the read be harmful against just those.
+    let accepted_now = record.accepted().lifecycle;
+    let mut baselines = [accepted].into_iter().chain(&accepted_now);
+    let is_harmed =
+        |rules: &&Rc<Lifecycle>| is_minded && deletes_sooner(record, reading, read, rules);
+    if let Some(accepted) = baselines.find(is_harmed) {
         let kind = if is_shown {
             IncidentKind::Unwanted
         } else if moved.rules_approved_by.is_some() {

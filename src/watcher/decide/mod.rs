@@ -136,13 +136,10 @@ fn judge(
     reads: &Reads,
     inherited: &mut Inherited,
 ) -> u64 {
+    let settle = context.config.settle;
     record.existence.presence = Presence::Present;
     let mut reading = reading::observe(context, record, bucket, reads);
-    cleanup::remember(
-        &mut record.memory.chronicle,
-        &reading,
-        context.config.settle,
-    );
+    cleanup::remember(&mut record.memory.chronicle, &reading, settle);
 
     let approval = record.approval.as_mut();
     let moved = accepted::advance(
@@ -166,7 +163,7 @@ fn judge(
     approval::excuse_steps_of_deletion(record, &reading, &mut violations);
     violations.extend(checks::unreadable(&reading.scope, reads));
 
-    let has_overwritten = brake::find_overwritten(&mut record.memory.chronicle, &reading);
+    let has_overwritten = brake::find_overwritten(&mut record.memory.chronicle, &reading, settle);
     let braking = brake::plan(context, record, &reading, &moved, &violations);
     let judge = Judge {
         context,

@@ -73,9 +73,7 @@ pub(super) fn observe<'a>(
 
     let actual_id = rules_in(parts[Setting::Lifecycle].as_ref()).cloned();
     let events = &observed[Setting::Lifecycle].events;
-    if let Some(authored) =
-        super::brake::authored(&mut memory.chronicle, actual_id.as_ref(), events)
-    {
+    if let Some(authored) = super::brake::authored(memory, actual_id.as_ref(), events) {
         parts[Setting::Lifecycle] = Some([(WHOLE.to_owned(), Value::Rules(authored))].into());
     }
     if let Some(rules) = rules_in(parts[Setting::Lifecycle].as_ref()) {

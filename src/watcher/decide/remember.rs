@@ -18,6 +18,10 @@ pub(super) fn told(
     moved: &Moved,
     violations: &[Violation],
 ) {
+    // Without the versioning, nothing has been said of what the rules do to old versions.
+    if reading.present.versioning.is_none() {
+        return;
+    }
     let is_open = |violation: &&Violation| {
         let mut open = record.open.iter().map(|open| &open.finding);
         open.any(|it| it.key() == violation.key() && it.evidence == violation.evidence)

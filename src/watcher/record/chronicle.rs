@@ -107,6 +107,9 @@ pub struct Braked {
     pub intended_at: Timestamp,
     /// The write came before this. `None` until it is known to have been made.
     pub made_at: Option<Timestamp>,
+    /// An earlier try of the same write got no answer, and so may have been made.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_retry: bool,
     /// Somebody's change that the write replaced.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub overwrote: Option<Put>,
@@ -166,7 +169,31 @@ impl Chronicle {
             until: None,
             review: Review::Due,
         });
+        if self.sightings.len() > MAX_RECENT {
+            self.merge_a_repeat();
+        }
         make_room(&mut self.sightings, |it| it.review != Review::Due);
+    }
+
+    /// While reads are stale they flip between a few sets of rules. Their repeats must not crowd out a set that was
+    /// seen only once, and is still to be told.
+    fn merge_a_repeat(&mut self) {
+        let ended = self.sightings.len().saturating_sub(1);
+        let due = || {
+            let sightings = self.sightings.iter().enumerate().take(ended);
+            sightings.filter(|(_, it)| it.review == Review::Due)
+        };
+        let repeat = due().find_map(|(later, repeat)| {
+            let (first, _) = due().find(|(_, it)| it.rules == repeat.rules)?;
+            (first < later).then_some((first, later))
+        });
+        let Some((first, later)) = repeat else {
+            return;
+        };
+        let until = self.sightings.remove(later).until;
+        if let Some(first) = self.sightings.get_mut(first) {
+            first.until = until;
+        }
     }
 
     pub fn hear(&mut self, time: Timestamp, rules: Option<RulesId>, by: &Trigger) {

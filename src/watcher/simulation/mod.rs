@@ -29,6 +29,7 @@ use self::{
     dice::Dice,
     lambda::{Happening, Lambda, Payload},
     people::Focus,
+    story::Story,
     world::{Options, Sabotage, Weather, World},
 };
 use crate::{
@@ -97,7 +98,13 @@ impl Run<'_> {
         if self.world.needs_sweep.get() {
             self.lambda.sweep()?;
         }
-        if self.world.needs_second_look.take() {
+        let needs_second_look = self
+            .world
+            .stories
+            .borrow()
+            .values()
+            .any(Story::may_be_judged_anew);
+        if needs_second_look {
             self.lambda.sweep()?;
         }
         self.audit.at_rest();

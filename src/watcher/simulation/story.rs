@@ -143,6 +143,18 @@ impl Story {
         self.writes.iter().filter(move |write| write.part == part)
     }
 
+    /// A check that accepts braked rules, or lets a bucket leave its policy, queues no other. Only the next one judges
+    /// the bucket as it then is.
+    pub fn may_be_judged_anew(&self) -> bool {
+        let was_allowed = !self.allowed.is_empty();
+        let mut puts = self.writes_of(Part::Lifecycle);
+        let was_braked = puts.clone().any(|it| it.by == Writer::Function);
+        let owner_wrote =
+            self.character.has_lifecycle_owners && puts.any(|it| it.by == Writer::Owner);
+        (was_braked && (was_allowed || owner_wrote))
+            || (was_allowed && self.character.is_matched_by_tag)
+    }
+
     /// Every set of rules that had been the accepted one by then.
     pub fn accepted_rules_until(&self, time: Timestamp) -> impl Iterator<Item = &Rc<Lifecycle>> {
         let earlier = self.accepted.iter().filter(move |(when, _)| *when <= time);

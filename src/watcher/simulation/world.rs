@@ -81,8 +81,6 @@ pub struct World {
     pub events: RefCell<Vec<Value>>,
     /// Something has changed of which no event will tell.
     pub needs_sweep: Cell<bool>,
-    /// The last check may have changed how the next one judges.
-    pub needs_second_look: Cell<bool>,
     /// The partitions of the table that have been written since this was last cleared.
     pub committed: RefCell<BTreeSet<String>>,
     /// The number of the invocation that is being polled.
@@ -111,7 +109,6 @@ impl World {
             stories: RefCell::new(stories),
             events: RefCell::default(),
             needs_sweep: Cell::new(false),
-            needs_second_look: Cell::new(false),
             committed: RefCell::default(),
             invocation: Cell::new(0),
             publish_times: RefCell::default(),
@@ -228,14 +225,6 @@ impl World {
         let mut stories = self.stories.borrow_mut();
         let story = stories.get_mut(name).unwrap();
         story.allowed.push((self.now(), contents.clone()));
-        // The check that ends a brake's finding, or lets a bucket leave its policy, queues no other. Only the next one
-        // judges the bucket as it then is.
-        let was_braked = story
-            .writes_of(Part::Lifecycle)
-            .any(|it| it.by == Writer::Function);
-        if was_braked || story.character.is_matched_by_tag {
-            self.needs_second_look.set(true);
-        }
         self.committed.borrow_mut().insert(format!("bucket#{name}"));
     }
 }

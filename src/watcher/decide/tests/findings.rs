@@ -192,3 +192,21 @@ fn a_notice_names_who_opened_a_finding_before_who_mended_one() {
     );
     assert_eq!(script.last().notice.trigger.actor, Some(role("terraform")));
 }
+
+#[test]
+fn rules_that_were_told_while_the_versioning_was_unknown_are_still_noted_for_old_versions() {
+    let mut script = Script::new("lifecycle: {protect: true}");
+    script.reads.versioning = Read::Value(Versioning::Enabled);
+    script.settle(0);
+    let harmful = json!({"Rules": [{
+        "Status": "Enabled", "Expiration": {"Days": 3}, "NoncurrentVersionExpiration": {"NoncurrentDays": 1},
+    }]});
+    script.reads.lifecycle = Read::Value(serde_json::from_value(harmful).unwrap());
+    script.reads.versioning = Read::Failed("timeout".into());
+    assert_eq!(script.sweep(50), ["lifecycle-widened:open"]);
+    script.reads.lifecycle = Read::Value(Default::default());
+    script.reads.versioning = Read::Value(Versioning::Enabled);
+    script.settle(60);
+    let mut findings = script.last().notice.findings.iter();
+    assert!(findings.any(|it| it.subject == "old-version-deleted"));
+}

@@ -277,3 +277,28 @@ fn an_owner_who_saves_the_braked_rules_does_not_accept_them_as_they_were() {
     assert_eq!(world.change(&wipe(), "terraform"), WIDENED);
     assert_eq!(world.enabled(), [false]);
 }
+
+#[test]
+fn putting_the_accepted_rules_back_ends_the_finding_even_if_the_brake_wrote_just_those() {
+    let mut dormant = wipe();
+    dormant[0]["Status"] = json!("Disabled");
+    let mut world = World::knowing(BRAKED, &dormant, &[]);
+    world.setup.config.brake = BrakeSwitch::new(BrakeMode::On, "*").unwrap();
+    assert_eq!(world.change(&wipe(), "terraform"), WIDENED);
+    assert_eq!(world.enabled(), [false]);
+    assert_eq!(world.change(&dormant, "admin"), ["lifecycle-widened:fixed"]);
+}
+
+#[test]
+fn it_says_that_it_overwrote_a_return_to_the_rules_that_stood_before() {
+    let mut world = braking(BRAKED);
+    let harm = world.put_rules(&wipe(), "terraform");
+    let harmful = world.sandbox.buckets.borrow().clone();
+    let mut mend = world.put_rules(&good(), "admin");
+    mend["eventTime"] = harm["eventTime"].clone();
+    // The reads are stale, and still show the harmful rules.
+    world.sandbox.buckets.replace(harmful);
+    world.send([harm, mend]);
+    let overwrote = world.lead().brake.as_ref().unwrap().overwrote.as_ref();
+    assert!(overwrote.unwrap().contains("role/admin"));
+}

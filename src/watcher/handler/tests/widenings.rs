@@ -150,6 +150,19 @@ fn a_floors_finding_stands_for_a_note_only_if_it_speaks_of_the_same_objects() {
 }
 
 #[test]
+fn reads_that_flip_do_not_crowd_out_harm_that_was_read_once() {
+    let good = [expiry(3, "tmp/")];
+    let mut world = World::knowing(OWNED, &good, &[]);
+    let harm = world.put_rules(&[expiry(1, "")], "admin");
+    world.handle(harm).unwrap();
+    for days in [4, 3].repeat(10) {
+        world.put_rules(&[expiry(days, "tmp/")], "admin");
+        world.handle(json!({"bucket": "data"})).unwrap();
+    }
+    assert!(world.change(&good, "admin").contains(&NOTED[0].into()));
+}
+
+#[test]
 fn no_undo_breaks_a_floor_and_mending_one_is_accepted() {
     let policy = "lifecycle: {protect: true, keep: {prefix: repo/, days: 90}}";
     let mut world = World::knowing(policy, &[expiry(35, "")], &[]);

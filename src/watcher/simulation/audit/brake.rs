@@ -12,7 +12,7 @@ use super::{
 use crate::{
     domain::model::{
         Lifecycle, Versioning,
-        rules::Rule,
+        rules::{Rule, RuleStatus},
         time::{DAY, Seconds},
     },
     watcher::{
@@ -54,11 +54,20 @@ pub fn rules_behind(case: &Case) -> Vec<(Rc<Lifecycle>, bool)> {
     for write in own_writes(case, Part::Lifecycle).filter(|it| it.rules() == present) {
         let last = case.story.writes_of(Part::Lifecycle).next_back();
         let is_last = last.is_some_and(|last| std::ptr::eq(last, write));
-        let is_certain = is_last && case.story.allowed.is_empty();
+        // Just after a replacement, the brake may act on the new bucket for the old one's finding.
+        let is_certain = is_last && case.story.allowed.is_empty() && case.is_always_protected();
         behind.extend(sources(case, write).map(|rules| (rules.clone(), is_certain)));
         // The brake may have switched off one rule, and later another.
         let earlier = own_writes(case, Part::Lifecycle).flat_map(|it| sources(case, it));
         let authored = earlier.filter(|rules| rules::switched_off(rules, &present).is_some());
+        behind.extend(authored.map(|rules| (rules.clone(), false)));
+    }
+    // A write that was intended and never answered cannot be told from a person's of the same rules, but by its event.
+    let last = case.story.writes_of(Part::Lifecycle).next_back();
+    if case.story.character.brake == Brake::On && last.is_some_and(|it| it.logged != Logged::Whole)
+    {
+        let read = case.story.reads.iter().map(|read| &read.rules);
+        let authored = read.filter(|rules| rules::switched_off(rules, &present).is_some());
         behind.extend(authored.map(|rules| (rules.clone(), false)));
     }
     behind
@@ -188,15 +197,25 @@ pub fn its_state_is_told(case: &Case) -> Result<()> {
     Ok(())
 }
 
+fn enabled(lifecycle: &Lifecycle) -> Vec<Rule> {
+    let rules = lifecycle.rules.iter().cloned();
+    rules
+        .filter(|it| it.status == RuleStatus::Enabled)
+        .collect()
+}
+
 /// Once somebody has put rules again, the brake's write is gone too, and the new rules are judged like any others.
 pub fn what_it_overwrote_is_told(case: &Case) -> Result<()> {
     let mut newest_first = case.story.writes_of(Part::Lifecycle).rev();
     let (Some(ours), Some(theirs)) = (newest_first.next(), newest_first.next()) else {
         return Ok(());
     };
+    // The function compares an event with a read by the rules that are on.
+    let is_theirs = |read: &Rc<Lifecycle>| enabled(read) == enabled(&theirs.rules());
     let is_overwritten = ours.by == Writer::Function
         && theirs.by != Writer::Function
-        && rules::switched_off(&theirs.rules(), &ours.rules()).is_none();
+        && rules::switched_off(&theirs.rules(), &ours.rules()).is_none()
+        && !sources(case, ours).any(is_theirs);
     // Only an event can show it, and only one with a body shows that the rules were others.
     if !is_overwritten || theirs.logged != Logged::Whole || !case.is_always_protected() {
         return Ok(());

@@ -94,9 +94,16 @@ pub fn every_widening_is_told(case: &Case) -> Result<()> {
             .filter(|it| it.check == "lifecycle-widened" && it.status != "resolved")
             .map(|finding| finding.subject.as_str())
             .collect();
+        let written = write.rules();
+        let versioning = case.story.character.first.versioning;
         for (key, fate) in new_losses(case, write) {
+            // A finding about these rules need not be followed by a note of what the accepted ones did too.
+            let was_accepted = case.story.accepted.iter().any(|(_, state)| {
+                let accepted = state.lifecycle.clone().unwrap_or_default();
+                !rules::sooner(&written.rules, &accepted.rules, versioning).contains(&(key, fate))
+            });
             ensure!(
-                told.contains(fate),
+                told.contains(fate) || (was_accepted && !told.is_empty()),
                 "nobody was told that {key} is {fate} sooner under the rules of {}",
                 write.time
             );
