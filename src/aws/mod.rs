@@ -17,8 +17,7 @@ mod profile;
 mod s3;
 #[cfg(feature = "cli")]
 mod scan;
-#[cfg(feature = "cli")]
-mod templates;
+
 mod write_back;
 
 use std::{

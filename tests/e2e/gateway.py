@@ -89,6 +89,8 @@ class Gateway(ThreadingHTTPServer):
         self.accounts_of_keys = {}
         # A test's own edits of the next templates, as pairs of old and new text.
         self.edits = []
+        # A test's own answers, each given once in place of the emulator's: by the call's name, a status and a body.
+        self.canned = {}
 
     def log(self, where, bucket, call, body):
         root = ElementTree.fromstring(body) if body else None
@@ -128,6 +130,9 @@ class Handler(BaseHTTPRequestHandler):
         form = dict(parse_qsl(body.decode(), keep_blank_values=True)) if service in ("cloudformation", "sts") else {}
         action = form.get("Action") or self.headers.get("X-Amz-Target", "").split(".")[-1]
 
+        name = call[1] if service == "s3" and (call := self.call()) else action
+        if canned := gateway.canned.pop(name, None):
+            return self.reply(canned[0], xml(canned[1]).encode())
         if "StackSet" in action or "StackInstances" in action:
             if result := gateway.stack_sets.answer(form):
                 return self.reply(200, xml({f"{action}Response": {f"{action}Result": result}}).encode())

@@ -102,6 +102,21 @@ def test_a_failure_is_told_by_its_first_cause_and_the_next_deploy_starts_afresh(
     assert "not bucketwatch's" in user.run("deploy", "--yes", "--stack", "shop", status=2)
 
 
+def test_a_failed_early_check_is_told_by_its_resource_and_cause(user_of, gateway):
+    reason = "The following hook(s)/validation failed: [AWS::EarlyValidation::ResourceExistenceCheck]."
+    events = [
+        {"LogicalResourceId": "TrailBucket", "ValidationStatusReason": "not empty", "ValidationFailureMode": "WARN"},
+        {"LogicalResourceId": "HomeBus", "ValidationStatusReason": "already exists", "ValidationFailureMode": "FAIL"},
+    ]
+    results = {
+        "DescribeChangeSet": {"Status": "FAILED", "StatusReason": reason},
+        "DescribeEvents": {"OperationEvents": events},
+    }
+    for call, result in results.items():
+        gateway.canned[call] = 200, {f"{call}Response": {f"{call}Result": result}}
+    assert "HomeBus failed: already exists" in user_of("200000000019").run("deploy", "--yes", status=2)
+
+
 def test_sams_stack_is_taken_over_and_its_table_outlives_it(user_of, built):
     user = user_of("200000000004")
     cloud = user.cloud

@@ -82,10 +82,15 @@ def test_a_drill_in_another_account_and_region_proves_the_repairs_and_pages_nobo
     user.run("invoke", "--policy", "policy.yaml", "records.json")
 
 
-def test_the_manuals_rights_are_enough_for_a_drill(user, gateway):
+def test_the_manuals_rights_are_enough_for_a_drill_and_it_waits_for_a_new_bucket(user, gateway):
+    gateway.canned["PutBucketVersioning"] = 404, {"Error": {"Code": "NoSuchBucket"}}
+    gateway.canned["PutBucketLifecycle"] = 409, {"Error": {"Code": "OperationAborted"}}
+    gateway.canned["DeleteBucket"] = 409, {"Error": {"Code": "OperationAborted"}}
     keys = as_operator(user.cloud, "drill")
     gateway.accounts_of_keys[keys["AWS_ACCESS_KEY_ID"]] = HOME
     assert user.drill(**keys)["passed"]
+    assert gateway.canned == {}
+    assert canaries(user.cloud) == []
 
 
 def test_doctor_names_what_stops_the_queue(user):

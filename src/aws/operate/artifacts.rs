@@ -6,7 +6,7 @@ use anyhow::Result;
 use aws_config::timeout::TimeoutConfig;
 use aws_sdk_s3::types::{CreateBucketConfiguration, Tag};
 
-use super::answer;
+use super::{BUCKET_IS_NEW, answer, waiting_out};
 use crate::{aws::Aws, domain::model::Tags};
 
 /// A few megabytes, on a slow line.
@@ -27,12 +27,12 @@ impl Aws {
                 .body(bytes.to_vec().into())
                 .customize()
                 .config_override(aws_sdk_s3::Config::builder().timeout_config(timeouts.build()));
-            answer(request.send())
+            request.send()
         };
-        match put().await {
+        match answer(put()).await {
             Err(fault) if fault.is("NoSuchBucket") => {
                 self.create_bucket(bucket, &Tags::new()).await?;
-                put().await?
+                waiting_out(&BUCKET_IS_NEW, put).await?
             }
             written => written?,
         };

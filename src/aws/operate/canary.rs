@@ -6,7 +6,7 @@ use aws_sdk_s3::types::{
     LifecycleRule, LifecycleRuleFilter, Tag, Tagging, VersioningConfiguration,
 };
 
-use super::answer;
+use super::{BUCKET_IS_BUSY, BUCKET_IS_NEW, waiting_out};
 use crate::{aws::Aws, domain::model::Tags, watcher::handler::canary::Mark};
 
 /// Far off, in case someone puts objects into a canary that was left behind.
@@ -41,7 +41,7 @@ impl Aws {
             .bucket(&mark.bucket.name)
             .expected_bucket_owner(&mark.bucket.account)
             .versioning_configuration(VersioningConfiguration::builder().status(status).build());
-        answer(request.send()).await?;
+        waiting_out(&BUCKET_IS_NEW, || request.clone().send()).await?;
         Ok(())
     }
 
@@ -64,7 +64,7 @@ impl Aws {
                     .rules(rule)
                     .build()?,
             );
-        answer(request.send()).await?;
+        waiting_out(&BUCKET_IS_NEW, || request.clone().send()).await?;
         Ok(())
     }
 
@@ -80,7 +80,7 @@ impl Aws {
             .bucket(&mark.bucket.name)
             .expected_bucket_owner(&mark.bucket.account)
             .tagging(tagging.build()?);
-        answer(request.send()).await?;
+        waiting_out(&BUCKET_IS_NEW, || request.clone().send()).await?;
         Ok(())
     }
 
@@ -91,7 +91,7 @@ impl Aws {
             .delete_bucket()
             .bucket(&mark.bucket.name)
             .expected_bucket_owner(&mark.bucket.account);
-        match answer(request.send()).await {
+        match waiting_out(&[BUCKET_IS_BUSY], || request.clone().send()).await {
             Err(fault) if fault.is("BucketNotEmpty") => Ok(Removal::HoldsObjects),
             Err(fault) if !fault.is("NoSuchBucket") => Err(fault.into()),
             _ => Ok(Removal::Gone),

@@ -1,4 +1,4 @@
-//! What `deploy`, `drill` and `doctor` do on AWS, with their user's rights. The function links none of it.
+//! What `deploy`, `drill`, `doctor` and `plan` do on AWS, with their user's rights. The function links none of it.
 
 mod artifacts;
 mod canary;
@@ -6,6 +6,7 @@ mod function;
 mod rules;
 mod stack_sets;
 mod stacks;
+mod templates;
 mod trails;
 
 use std::{error::Error, time::Duration};
@@ -29,11 +30,18 @@ pub use self::{
     trails::Trail,
 };
 use super::{Aws, Fault, region};
+use crate::domain::model::Arn;
 
 /// Longer than the function's own time-out, since an invocation is waited for.
 const MAX_ATTEMPT: Duration = Duration::from_secs(75);
 /// CloudFormation and CloudTrail throttle at a few calls a second.
 const MAX_ATTEMPTS: u32 = 8;
+/// S3 answers so while another change to the same bucket is still spreading. The SDK does not try again.
+const BUCKET_IS_BUSY: &str = "OperationAborted";
+/// A bucket that has just been created can also be unknown to a part of S3.
+const BUCKET_IS_NEW: [&str; 2] = [BUCKET_IS_BUSY, "NoSuchBucket"];
+const BUCKET_PAUSE: Duration = Duration::from_secs(1);
+const MAX_BUCKET_PAUSES: usize = 15;
 
 impl Aws {
     /// The same person in another region.
@@ -45,7 +53,7 @@ impl Aws {
 
     /// The same person in a role of another account.
     pub async fn in_role(&self, account: &str, role: &str) -> Result<Self> {
-        let arn = format!("arn:{}:iam::{account}:role/{role}", self.partition());
+        let arn = Arn::of_iam(self.partition(), account, &format!("role/{role}")).to_string();
         let provider = AssumeRoleProvider::builder(&arn)
             .session_name("bucketwatch-operator")
             .configure(&self.config)
@@ -84,4 +92,21 @@ where
     E: Error + ProvideErrorMetadata + 'static,
 {
     Box::pin(request).await.map_err(Fault::from)
+}
+
+/// Makes a call to a bucket, and again for some seconds while it is answered with one of these codes.
+async fn waiting_out<T, E, F>(codes: &[&str], send: impl Fn() -> F) -> Result<T, Fault>
+where
+    E: Error + ProvideErrorMetadata + 'static,
+    F: Future<Output = Result<T, SdkError<E>>>,
+{
+    for _ in 0..MAX_BUCKET_PAUSES {
+        match answer(send()).await {
+            Err(fault) if codes.iter().any(|code| fault.is(code)) => {
+                tokio::time::sleep(BUCKET_PAUSE).await;
+            }
+            outcome => return outcome,
+        }
+    }
+    answer(send()).await
 }

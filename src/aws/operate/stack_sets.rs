@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use aws_sdk_cloudformation::types::{
-    AutoDeployment, CallAs, Capability, ConcurrencyMode, DeploymentTargets, Parameter,
-    PermissionModels, RegionConcurrencyType, StackInstanceDetailedStatus, StackInstanceStatus,
-    StackSetOperationPreferences, StackSetOperationStatus,
+    AutoDeployment, CallAs, Capability, ConcurrencyMode, DeploymentTargets, ManagedExecution,
+    Parameter, PermissionModels, RegionConcurrencyType, StackInstanceDetailedStatus,
+    StackInstanceStatus, StackSetOperationPreferences, StackSetOperationStatus,
 };
 
 use super::{answer, stacks::values};
@@ -108,6 +108,8 @@ impl Aws {
             .call_as(call_as.clone())
             .permission_model(PermissionModels::ServiceManaged)
             .auto_deployment(automatic.build())
+            // An account that joins starts an operation. One of ours then waits for it, and is not refused.
+            .managed_execution(ManagedExecution::builder().active(true).build())
             .capabilities(Capability::CapabilityNamedIam)
             .template_body(template)
             .set_parameters(Some(listed(parameters)));
@@ -201,34 +203,28 @@ impl Aws {
             .list_stack_instances()
             .stack_set_name(&set.name)
             .call_as(set.call_as.clone());
+        let mut summaries = request.into_paginator().items().send();
         let mut instances = Vec::new();
-        let mut page = None;
-        loop {
-            let output = answer(request.clone().set_next_token(page).send()).await?;
-            for summary in output.summaries.into_iter().flatten() {
-                let detail = summary
-                    .stack_instance_status
-                    .and_then(|it| it.detailed_status);
-                if detail == Some(StackInstanceDetailedStatus::SkippedSuspendedAccount) {
-                    continue;
-                }
-                let is_current = summary.status == Some(StackInstanceStatus::Current);
-                let reason = summary
-                    .status_reason
-                    .unwrap_or_else(|| "it is out of date".to_owned());
-                instances.push(Instance {
-                    place: Place {
-                        account: summary.account.unwrap_or_default(),
-                        region: summary.region.unwrap_or_default(),
-                    },
-                    failure: (!is_current).then_some(reason),
-                });
+        while let Some(summary) = answer(summaries.try_next()).await? {
+            let detail = summary
+                .stack_instance_status
+                .and_then(|it| it.detailed_status);
+            if detail == Some(StackInstanceDetailedStatus::SkippedSuspendedAccount) {
+                continue;
             }
-            page = output.next_token;
-            if page.is_none() {
-                return Ok(instances);
-            }
+            let is_current = summary.status == Some(StackInstanceStatus::Current);
+            let reason = summary
+                .status_reason
+                .unwrap_or_else(|| "it is out of date".to_owned());
+            instances.push(Instance {
+                place: Place {
+                    account: summary.account.unwrap_or_default(),
+                    region: summary.region.unwrap_or_default(),
+                },
+                failure: (!is_current).then_some(reason),
+            });
         }
+        Ok(instances)
     }
 }
 

@@ -4,18 +4,21 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use aws_sdk_cloudformation::types::{
-    Capability, ChangeAction, ChangeSetStatus, ChangeSetType, Parameter, Replacement,
-    ResourceToImport,
+    Capability, ChangeAction, ChangeSetStatus, ChangeSetType, EventFilter, HookFailureMode,
+    OperationEvent, Parameter, Replacement, ResourceToImport,
 };
 use jiff::Timestamp;
 
 use super::answer;
 use crate::{
     aws::Aws,
-    tools::deploy::{
-        DeployedStack, StackAction, StackChange, StackEvent,
-        parameters::{Given, Values},
-        template::TABLE,
+    tools::{
+        deploy::{
+            DeployedStack, StackAction, StackChange, StackEvent,
+            parameters::{Given, Values},
+            template::TABLE,
+        },
+        plan::cloudformation::deployed::means_no_change,
     },
 };
 
@@ -34,6 +37,7 @@ pub struct ChangeSetRequest<'a> {
 
 pub struct ProposedChangeSet {
     id: String,
+    name: String,
     stack_id: String,
     is_new: bool,
     /// CloudFormation found nothing to do, and would not execute it.
@@ -88,11 +92,14 @@ impl Aws {
                 None => parameter.use_previous_value(true).build(),
             }
         });
+        let name = format!("bucketwatch-{}", Timestamp::now().as_microsecond());
         let create = self
             .cloudformation()
             .create_change_set()
             .stack_name(request.stack)
-            .change_set_name(format!("bucketwatch-{}", Timestamp::now().as_microsecond()))
+            .change_set_name(&name)
+            // With a token, the SDK's retry after a lost answer is not refused as a second request.
+            .client_token(&name)
             .template_body(request.template)
             .set_parameters(Some(parameters.collect()))
             .capabilities(Capability::CapabilityNamedIam)
@@ -118,6 +125,7 @@ impl Aws {
             stack_id: created
                 .stack_id
                 .context("CloudFormation gave the stack no id")?,
+            name,
             is_new: request.is_new,
             is_empty: false,
             changes: Vec::new(),
@@ -146,7 +154,7 @@ impl Aws {
                 }
                 Some(ChangeSetStatus::CreateComplete) => {}
                 _ if means_no_change(&reason) => change_set.is_empty = true,
-                _ => bail!("{reason}"),
+                _ => bail!("{}", self.failed_check(change_set).await.unwrap_or(reason)),
             }
             let changes = output.changes.into_iter().flatten();
             change_set
@@ -157,6 +165,29 @@ impl Aws {
                 return Ok(());
             }
         }
+    }
+
+    /// If a change set fails one of CloudFormation's early checks, such as for a name that is taken, its own status
+    /// names only the check. The resource and the cause are in its events.
+    async fn failed_check(&self, change_set: &ProposedChangeSet) -> Option<String> {
+        let request = self
+            .cloudformation()
+            .describe_events()
+            .stack_name(&change_set.stack_id)
+            .change_set_name(&change_set.id)
+            .filters(EventFilter::builder().failed_events(true).build());
+        let events = answer(request.send()).await.ok()?.operation_events?;
+        let cause = |event: &OperationEvent| {
+            let resource = event.logical_resource_id()?;
+            Some(format!(
+                "{resource} failed: {}",
+                event.validation_status_reason()?
+            ))
+        };
+        events
+            .iter()
+            .filter(|event| event.validation_failure_mode() != Some(&HookFailureMode::Warn))
+            .find_map(cause)
     }
 
     /// Deletes a change set, and the empty stack that CloudFormation made to hold it.
@@ -197,8 +228,12 @@ impl Aws {
             .await?
             .pop()
             .map(|event| event.id);
-        let request = self.cloudformation().execute_change_set();
-        answer(request.change_set_name(&change_set.id).send()).await?;
+        let request = self
+            .cloudformation()
+            .execute_change_set()
+            .change_set_name(&change_set.id)
+            .client_request_token(&change_set.name);
+        answer(request.send()).await?;
 
         // The stack's status may be that of the last operation for a moment, so only its events tell the end.
         let mut events: Vec<StackEvent> = Vec::new();
@@ -224,27 +259,14 @@ impl Aws {
             .cloudformation()
             .describe_stack_events()
             .stack_name(stack_id);
+        let mut pages = request.into_paginator().send();
         let mut events = Vec::new();
-        let mut page = None;
-        'pages: loop {
-            let output = answer(request.clone().set_next_token(page).send()).await?;
-            for event in output.stack_events.into_iter().flatten() {
-                if event.event_id() == after {
-                    break 'pages;
-                }
-                events.push(StackEvent {
-                    is_of_stack: event.physical_resource_id() == Some(stack_id),
-                    id: event.event_id.unwrap_or_default(),
-                    resource: event.logical_resource_id.unwrap_or_default(),
-                    status: event
-                        .resource_status
-                        .map(|it| it.to_string())
-                        .unwrap_or_default(),
-                    reason: event.resource_status_reason.unwrap_or_default(),
-                });
-            }
-            page = output.next_token;
-            if page.is_none() || after.is_none() {
+        while let Some(page) = answer(pages.try_next()).await? {
+            let newest_first = page.stack_events();
+            let known = newest_first.iter().position(|it| it.event_id() == after);
+            let fresh = newest_first.iter().take(known.unwrap_or(usize::MAX));
+            events.extend(fresh.map(|it| stack_event(it, stack_id)));
+            if known.is_some() || after.is_none() {
                 break;
             }
         }
@@ -258,9 +280,15 @@ pub(super) fn values(parameters: Option<Vec<Parameter>>) -> Values {
     parameters.into_iter().flatten().filter_map(named).collect()
 }
 
-/// CloudFormation fails a change set that would change nothing. It has one wording with a transform, and one without.
-fn means_no_change(reason: &str) -> bool {
-    reason.contains("didn't contain changes") || reason.contains("No updates are to be performed")
+fn stack_event(event: &aws_sdk_cloudformation::types::StackEvent, stack_id: &str) -> StackEvent {
+    let text = |field: Option<&str>| field.unwrap_or_default().to_owned();
+    StackEvent {
+        id: text(event.event_id()),
+        resource: text(event.logical_resource_id()),
+        is_of_stack: event.physical_resource_id() == Some(stack_id),
+        status: text(event.resource_status().map(|status| status.as_str())),
+        reason: text(event.resource_status_reason()),
+    }
 }
 
 fn change(change: aws_sdk_cloudformation::types::ResourceChange) -> StackChange {

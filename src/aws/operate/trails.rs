@@ -22,8 +22,8 @@ pub struct Trail {
     pub arn: String,
     /// The only region in which it can be started.
     pub home_region: String,
-    pub is_logging: bool,
-    /// `None` if its selectors are closed to the caller, as those of an organization's trail may be to a member.
+    /// Each of these is `None` if it is closed to the caller, as an organization's trail may be to a member.
+    pub is_logging: Option<bool>,
     pub has_writes: Option<bool>,
 }
 
@@ -42,13 +42,14 @@ impl Aws {
             let home_region = trail.home_region().unwrap_or(region_name);
             let home = self.cloudtrail(home_region);
             let arn = trail.trail_arn().unwrap_or_default();
-            let status = answer(home.get_trail_status().name(arn).send()).await?;
+            // One trail that cannot be read must not hide another that is logging.
+            let status = answer(home.get_trail_status().name(arn).send()).await;
             let selectors = answer(home.get_event_selectors().trail_name(arn).send()).await;
             trails.push(Trail {
                 name: trail.name().unwrap_or(arn).to_owned(),
                 arn: arn.to_owned(),
                 home_region: home_region.to_owned(),
-                is_logging: status.is_logging == Some(true),
+                is_logging: status.ok().map(|status| status.is_logging == Some(true)),
                 has_writes: selectors.ok().as_ref().map(has_writes),
             });
         }
@@ -71,10 +72,9 @@ impl Aws {
             .lookup_events()
             .lookup_attributes(kind)
             .start_time(DateTime::from_secs(since.as_second()));
+        let mut pages = request.into_paginator().send();
         let mut records = Vec::new();
-        let mut page = None;
-        loop {
-            let output = answer(request.clone().set_next_token(page).send()).await?;
+        while let Some(output) = answer(pages.try_next()).await? {
             let texts = output
                 .events()
                 .iter()
@@ -83,11 +83,8 @@ impl Aws {
                 records.push(serde_json::from_str(text)?);
             }
             tokio::time::sleep(LOOKUP_PAUSE).await;
-            page = output.next_token;
-            if page.is_none() {
-                return Ok(records);
-            }
         }
+        Ok(records)
     }
 }
 

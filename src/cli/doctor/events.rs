@@ -32,8 +32,10 @@ fn of_trails(by_region: &BTreeMap<String, Vec<Trail>>) -> Diagnosis {
             .filter(|(_, trails)| !trails.iter().any(serves))
             .collect()
     };
-    let unsure = regions_without(|trail| trail.is_logging && trail.has_writes == Some(true));
-    let blind = regions_without(|trail| trail.is_logging && trail.has_writes != Some(false));
+    let unsure =
+        regions_without(|trail| trail.is_logging == Some(true) && trail.has_writes == Some(true));
+    let blind =
+        regions_without(|trail| trail.is_logging != Some(false) && trail.has_writes != Some(false));
     if unsure.is_empty() {
         return ok(format!(
             "A trail logs write events in {}.",
@@ -42,7 +44,7 @@ fn of_trails(by_region: &BTreeMap<String, Vec<Trail>>) -> Diagnosis {
     }
     if blind.is_empty() {
         return unknown(format!(
-            "a trail is logging in {}, but you may not read what it logs",
+            "a trail covers {}, but you may not read whether it logs write events",
             some_of(unsure.keys())
         ));
     }
@@ -163,7 +165,7 @@ pub async fn broken(
 mod tests {
     use super::*;
 
-    fn of(trails: &[(bool, Option<bool>)]) -> Diagnosis {
+    fn of(trails: &[(Option<bool>, Option<bool>)]) -> Diagnosis {
         let trails = trails.iter().map(|&(is_logging, has_writes)| Trail {
             name: "audit".into(),
             arn: "arn:audit".into(),
@@ -185,10 +187,10 @@ mod tests {
                 "eu-west-1, so no event comes. Deploy with CreateTrail=true",
             ),
             (
-                &[(false, Some(true)), (true, Some(false))],
+                &[(Some(false), Some(true)), (Some(true), Some(false))],
                 "start-logging --name arn:audit --region us-east-2",
             ),
-            (&[(true, Some(false))], "log write management events"),
+            (&[(Some(true), Some(false))], "log write management events"),
         ];
         for (trails, remedy) in cases {
             assert!(of(trails).trouble().unwrap().contains(remedy), "{remedy}");
@@ -196,10 +198,18 @@ mod tests {
     }
 
     #[test]
-    fn a_trail_whose_selectors_are_closed_is_not_ok_by_itself() {
-        assert!(matches!(of(&[(true, None)]), Diagnosis::Unknown { .. }));
+    fn a_trail_that_is_closed_is_not_ok_by_itself_and_hides_no_other() {
+        assert!(matches!(of(&[(None, None)]), Diagnosis::Unknown { .. }));
         assert!(matches!(
-            of(&[(true, None), (true, Some(true))]),
+            of(&[(None, None), (Some(true), Some(true))]),
+            Diagnosis::Ok { .. }
+        ));
+        assert!(matches!(
+            of(&[(Some(true), None)]),
+            Diagnosis::Unknown { .. }
+        ));
+        assert!(matches!(
+            of(&[(Some(true), None), (Some(true), Some(true))]),
             Diagnosis::Ok { .. }
         ));
     }

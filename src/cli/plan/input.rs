@@ -51,6 +51,9 @@ pub struct Input {
     /// The buckets' account, where the plan does not show it. --region does the same for their region
     #[arg(long, value_name = "ID", value_parser = account)]
     account: Option<String>,
+    /// Terraform's root module, whose files show dynamic blocks and give SARIF its lines [default: the plan's directory]
+    #[arg(long, value_name = "DIR")]
+    source: Option<PathBuf>,
 }
 
 enum Contents {
@@ -59,10 +62,17 @@ enum Contents {
 }
 
 impl Input {
+    pub fn source(&self) -> Option<&Path> {
+        self.source
+            .as_deref()
+            .or(self.file.as_deref().and_then(Path::parent))
+    }
+
     pub async fn forecast(&self, login: &Login) -> Result<Plan> {
         let fallback = Fallback {
             account: self.account.as_deref(),
             region: login.region.as_deref(),
+            source: self.source(),
         };
         let place = Place::from(fallback);
         let Some(path) = &self.file else {

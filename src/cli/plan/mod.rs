@@ -2,10 +2,10 @@
 
 mod approve;
 mod input;
+mod location;
 mod markdown;
 mod report;
 mod sarif;
-mod sources;
 
 use std::path::{Path, PathBuf};
 
@@ -15,8 +15,8 @@ use jiff::Timestamp;
 
 use self::{
     input::Input,
+    location::Location,
     report::{PlanReport, Strictness},
-    sources::Sources,
 };
 use super::{
     Exit, Login,
@@ -24,7 +24,7 @@ use super::{
     deployment::{Stack, reason},
     output,
 };
-use crate::domain::policy::Policy;
+use crate::{domain::policy::Policy, tools::plan::terraform::SourceFiles};
 
 #[derive(Args)]
 pub struct PlanCommand {
@@ -34,9 +34,7 @@ pub struct PlanCommand {
     input: Input,
     #[arg(long, value_enum, default_value_t)]
     format: PlanFormat,
-    /// Terraform's root module, for the locations in SARIF [default: the plan's directory]
-    #[arg(long, value_name = "DIR")]
-    source: Option<PathBuf>,
+
     /// Which of the things that are not judged give exit status 2
     #[arg(long, value_enum, default_value_t, value_name = "WHICH")]
     fail_unjudged: Strictness,
@@ -85,13 +83,9 @@ impl PlanCommand {
                     .file
                     .as_deref()
                     .unwrap_or(Path::new("change-set"));
-                let root = self
-                    .source
-                    .as_deref()
-                    .or(file.parent())
-                    .unwrap_or(Path::new(""));
-                let mut sources = Sources::new(root, file);
-                output::print_json(&sarif::log(&report, |origin| sources.locate(origin)))?;
+                let source_files = SourceFiles::under(self.input.source());
+                let locate = |origin: &_| Location::of(origin, &source_files, file);
+                output::print_json(&sarif::log(&report, locate))?;
             }
         }
         Ok(report.exit(self.fail_unjudged))

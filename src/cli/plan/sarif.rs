@@ -4,7 +4,7 @@ use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 use strum::VariantArray;
 
-use super::{markdown, report::PlanReport, sources::Location};
+use super::{location::Location, markdown, report::PlanReport};
 use crate::{
     domain::model::{Check, Fingerprint, Severity, Status, text::visible},
     tools::plan::{NotJudged, Origin, PlanFinding, Verdict},

@@ -33,11 +33,13 @@ impl Plan {
     }
 }
 
-/// Where the buckets are for which the plan does not say.
+/// What stands in where the plan does not say.
 #[derive(Clone, Copy, Default)]
 pub struct Fallback<'a> {
     pub account: Option<&'a str>,
     pub region: Option<&'a str>,
+    /// The folder of Terraform's root module.
+    pub source: Option<&'a Path>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -42,6 +42,8 @@ pub enum Gap {
     SameFileOnBothSides,
     NotInChangeSet,
     CutShortInChangeSet,
+    /// AWS has given a `?` that may stand for another character.
+    Garbled,
 }
 
 impl fmt::Display for Gap {
@@ -139,6 +141,10 @@ impl fmt::Display for Gap {
             Self::NotInChangeSet => write!(
                 f,
                 "The change set does not show it. Use --change-set, which reads the templates."
+            ),
+            Self::Garbled => write!(
+                f,
+                "CloudFormation reads each character that is not ASCII back as \"?\". Judge the template's file, with --before."
             ),
             Self::CutShortInChangeSet => write!(
                 f,

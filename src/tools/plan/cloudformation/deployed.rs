@@ -68,8 +68,7 @@ impl ReportedChange {
 impl ChangeSet {
     /// Fails unless one in this state says what will change. One that failed for finding nothing to change does.
     pub fn ensure_ready(status: &str, reason: &str) -> Result<()> {
-        let is_empty = reason.contains("didn't contain changes")
-            || reason.contains("No updates are to be performed");
+        let is_empty = means_no_change(reason);
         let reason = if reason.is_empty() {
             String::new()
         } else {
@@ -82,6 +81,11 @@ impl ChangeSet {
         );
         Ok(())
     }
+}
+
+/// CloudFormation fails a change set that would change nothing. It has one wording with a transform, and one without.
+pub fn means_no_change(reason: &str) -> bool {
+    reason.contains("didn't contain changes") || reason.contains("No updates are to be performed")
 }
 
 /// The account and region in a stack's ARN, or else these.
@@ -221,7 +225,8 @@ fn left_alone(stack: &Stack) -> Stack {
 
 impl DescribedStack {
     fn to_stack(&self, fallback: &Place) -> Result<Stack> {
-        let template = Rc::new(Template::parse(&self.template, None)?);
+        let mut template = Template::parse(&self.template, None)?;
+        template.is_read_back = true;
         let parameter = |(name, text): (&String, &String)| {
             let value = match text.as_str() {
                 MASK => Value::stable(Gap::Masked(name.clone()), name),
@@ -233,11 +238,15 @@ impl DescribedStack {
             };
             (name.clone(), value)
         };
-        let tags = self
-            .tags
-            .iter()
-            .flatten()
-            .map(|(key, value)| (key.clone(), Value::text(value)));
+        // No tag can have a real `?`. A change set that changes such a tag says so itself.
+        let tag = |(key, text): (&String, &String)| {
+            if text.contains('?') {
+                (key.clone(), Value::stable(Gap::Garbled, text))
+            } else {
+                (key.clone(), Value::text(text))
+            }
+        };
+        let tags = self.tags.iter().flatten().map(tag);
         Ok(Stack {
             name: Some(self.name.clone()),
             id: Some(self.id.clone()),
@@ -245,7 +254,7 @@ impl DescribedStack {
             resolved_parameters: self.resolved_parameters.clone(),
             tags: Value::map(tags),
             physical_ids: self.physical_ids.clone(),
-            ..Stack::new(template, place_of(&self.id, fallback))
+            ..Stack::new(Rc::new(template), place_of(&self.id, fallback))
         })
     }
 }

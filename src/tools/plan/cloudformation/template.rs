@@ -33,6 +33,8 @@ pub struct Template {
     pub parameters: BTreeMap<String, Rc<Node>>,
     /// The bytes of its text.
     pub size: usize,
+    /// It comes from `GetTemplate`, which gives a `?` for each character that is not ASCII.
+    pub is_read_back: bool,
 }
 
 impl Template {
@@ -43,7 +45,9 @@ impl Template {
     pub fn parse(text: &str, file: Option<&Path>) -> Result<Self> {
         let template = Self::parse_any(text, file)?;
         // `aws cloudformation get-template` prints it under this key: JSON as it is, and YAML in a string.
-        let template = match template.root.field("TemplateBody").cloned() {
+        let body = template.root.field("TemplateBody").cloned();
+        let is_read_back = body.is_some();
+        let template = match body {
             None => template,
             Some(body) => match body.text() {
                 Some(text) => Self::parse_any(text, None)?,
@@ -67,6 +71,7 @@ impl Template {
             .collect();
         Ok(Self {
             parameters,
+            is_read_back,
             ..template
         })
     }
@@ -94,6 +99,7 @@ impl Template {
             line_ends,
             parameters: BTreeMap::new(),
             size: text.len(),
+            is_read_back: false,
         })
     }
 

@@ -102,6 +102,16 @@ impl Value {
         Self::derived("", &[reference], start.to_owned())
     }
 
+    /// Makes every text with a `?` unknown, since that may stand for any character that is not ASCII.
+    pub fn doubt_question_marks(&mut self) {
+        match self {
+            Self::Text(text) if text.contains('?') => *self = Self::volatile(Gap::Garbled),
+            Self::List(items) => items.iter_mut().for_each(Self::doubt_question_marks),
+            Self::Map(fields) => fields.values_mut().for_each(Self::doubt_question_marks),
+            Self::Nothing | Self::Text(_) | Self::Unknown(_) => {}
+        }
+    }
+
     pub fn as_text(&self) -> Option<&str> {
         match self {
             Self::Text(text) => Some(text),

@@ -9,7 +9,7 @@ use serde::{
 };
 use serde_json::Value;
 
-use super::{attribute::At, configuration::Configuration};
+use super::{SourceFiles, attribute::At, configuration::Configuration};
 use crate::{
     domain::model::{
         is_account,
@@ -45,6 +45,8 @@ pub struct Document {
     pub configuration: Configuration,
     pub variables: BTreeMap<String, Variable>,
     pub prior_state: State,
+    #[serde(skip)]
+    pub source_files: SourceFiles,
     planned_values: Option<IgnoredAny>,
     // Each of these marks a file that is easily taken for a plan.
     lineage: Option<IgnoredAny>,

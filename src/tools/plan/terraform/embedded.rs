@@ -193,12 +193,9 @@ impl Embedded<'_> {
         let is_by_url = self.resource.writes()
             && object.unknown.is_object()
             && object.text("template_url") != Ok(None);
-        let body = object
-            .text("template_body")
-            .ok()
-            .flatten()
-            .filter(|_| !is_by_url);
-        let body = body.ok_or(Gap::NoTemplate("the plan does not show its template"))?;
+        let (Ok(Some(body)), false) = (object.text("template_body"), is_by_url) else {
+            return Err(Gap::NoTemplate("the plan does not show its template"));
+        };
         let template = Rc::new(Template::parse(body, None).map_err(not_understood)?);
         let given = attribute(object, "parameters", str::to_owned);
         let parameters = template
@@ -257,8 +254,12 @@ impl Embedded<'_> {
             "tags",
             "versioning_configuration",
         ];
+        let before = if self.resource.creates() {
+            None
+        } else {
+            self.resource.before()
+        };
         Value::map(names.map(|name| {
-            let before = self.resource.before().filter(|_| !self.resource.creates());
             // The provider computes whatever is left out, at any depth, so a constant says more than the plan's value.
             let value = match (object.written.at(name).get("constant_value"), before) {
                 (Some(constant), _) => converted(constant, &Json::Null, name, pascal_case),

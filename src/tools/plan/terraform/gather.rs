@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, rc::Rc};
 use serde_json::Value;
 
 use super::{
+    SourceFiles,
     address::Address,
     attribute::{At, Object, any_true},
     configuration::Block,
@@ -39,6 +40,7 @@ pub struct Resource<'a> {
     change: Sides,
     written: Value,
     last_applied: Value,
+    source_files: &'a SourceFiles,
 }
 
 impl<'a> Resource<'a> {
@@ -55,6 +57,7 @@ impl<'a> Resource<'a> {
                 address: address.clone(),
                 origin: origin(address, document),
             },
+            source_files: &document.source_files,
             change: packed.resource.unpack(),
             written: block
                 .map(|block| block.arguments.unpack())
@@ -85,6 +88,29 @@ impl<'a> Resource<'a> {
         self.last_applied
             .is_object()
             .then(|| Object::known(&self.last_applied))
+    }
+
+    /// Whether this is a new bucket whose inline `block` is unknown only because it is not written.
+    ///
+    /// Since version 4 the provider computes such a block, and a plan shows that just as it shows a `dynamic` block over
+    /// an unknown value. Only the source tells them apart. Version 3 computes neither `lifecycle_rule` nor `cors_rule`.
+    pub fn leaves_out(&self, block: &str) -> bool {
+        let Some(after) = self.after() else {
+            return false;
+        };
+        if !self.creates() || !after.is_unknown(block) || after.is_written(block) {
+            return false;
+        }
+        let is_version_3 = after
+            .value
+            .at("cors_rule")
+            .as_array()
+            .is_some_and(Vec::is_empty);
+        if is_version_3 && block == "lifecycle_rule" {
+            return false;
+        }
+        let source = self.source_files.block(&self.source.origin);
+        !source.is_some_and(|source| source.dynamic.contains(block))
     }
 
     fn does(&self, verb: Verb) -> bool {

@@ -72,10 +72,10 @@ fn writes<'p, 'a>(parts: &'p Parts<'a>) -> Vec<(&'p Resource<'a>, Rules)> {
         .collect()
 }
 
-/// On a new bucket the blocks are unknown if none is written. On any other, only a `dynamic` block makes them so.
+/// `None` if the inline blocks change nothing.
 fn inline_write(resource: &Resource) -> Option<Rules> {
     let after = resource.after()?;
-    if resource.creates() && after.is_unknown(INLINE) && !after.is_written(INLINE) {
+    if resource.leaves_out(INLINE) {
         return None;
     }
     let before = match resource.before() {

@@ -10,6 +10,7 @@ mod lifecycle;
 mod link;
 mod provider;
 mod rules;
+mod source;
 mod tags;
 #[cfg(test)]
 mod tests;
@@ -18,6 +19,7 @@ mod versioning;
 use anyhow::Result;
 use strum::VariantArray;
 
+pub use self::source::SourceFiles;
 use self::{
     attribute::{At, Object},
     document::{Document, LIFECYCLE, VERSIONING},
@@ -32,7 +34,8 @@ pub const MAX_FILE_BYTES: u64 = 256 << 20;
 
 /// It takes the text, to free it before the forecast is made. The error completes "cannot judge FILE: …".
 pub fn forecast(text: String, fallback: Fallback) -> Result<Plan> {
-    let document = Document::parse(&text)?;
+    let mut document = Document::parse(&text)?;
+    document.source_files = SourceFiles::under(fallback.source);
     drop(text);
     let gathered = gather::gather(&document);
     let providers = Providers::of(&document, fallback);

@@ -187,7 +187,11 @@ impl<'a> Providers<'a> {
             .collect();
 
         // --account and --region speak of the default provider, and of those that are set up like it.
-        let only = all.values().next().filter(|_| all.len() == 1);
+        let only = if all.len() == 1 {
+            all.values().next()
+        } else {
+            None
+        };
         let default = all
             .get("aws")
             .or(only)

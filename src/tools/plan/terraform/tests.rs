@@ -208,6 +208,7 @@ fn an_account_that_the_plan_does_not_show_comes_from_the_caller() {
     let place = Fallback {
         account: Some("111122223333"),
         region: Some("eu-north-1"),
+        source: None,
     };
     let placed = forecast(fixture("rules-6.json"), place).unwrap();
     assert_eq!(summary(&placed, &policy), ["blobs: expires-too-soon"]);

@@ -91,16 +91,17 @@ fn as_read(parts: &Parts) -> Forecast<Versioning> {
 fn separate_write(resource: &Resource, can_suspend: bool) -> Option<Known<Versioning>> {
     let suspends =
         resource.removes() && can_suspend && resource.before().map(status) != Some(Ok(Unversioned));
-    match resource.after().filter(|_| resource.writes()).map(status) {
-        _ if suspends => Some(Ok(Suspended)),
-        written => written.filter(|state| *state != Ok(Unversioned)),
+    if suspends {
+        return Some(Ok(Suspended));
     }
+    let written = status(resource.after()?);
+    (resource.writes() && written != Ok(Unversioned)).then_some(written)
 }
 
-/// On a new bucket the block is unknown if it is not written. On any other, only a `dynamic` block makes it so.
+/// `None` if the inline block changes nothing.
 fn inline_write(resource: &Resource) -> Option<Known<Versioning>> {
     let after = resource.after()?;
-    if resource.creates() && after.is_unknown("versioning") && !after.is_written("versioning") {
+    if resource.leaves_out("versioning") {
         return None;
     }
     let was_enabled =

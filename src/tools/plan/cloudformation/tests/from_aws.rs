@@ -228,3 +228,37 @@ fn a_described_change_set_is_judged_as_far_as_it_shows_values() {
     );
     assert!(pending.err().unwrap().to_string().contains("not ready"));
 }
+
+#[tokio::test]
+async fn a_question_mark_from_aws_may_be_any_character() {
+    let template =
+        with_rule("Prefix: 'donn?es/', ExpirationInDays: 3").replace("BucketName: b, ", "");
+    let floor = "lifecycle: {keep: {prefix: 'données/', days: 30}}";
+    for (property, policy, expected) in [
+        (
+            "LifecycleConfiguration",
+            PROTECTED,
+            vec!["real: !lifecycle"],
+        ),
+        ("LifecycleConfiguration", floor, vec!["real: !lifecycle"]),
+        ("CorsConfiguration", PROTECTED, vec![]),
+    ] {
+        let mut account = Account::default();
+        account.add("top", &template, ["", ""], &[("B", changing(property))]);
+        assert_eq!(
+            account.judged(policy).await,
+            expected,
+            "{property} {policy}"
+        );
+    }
+
+    let written = with_rule("Prefix: 'données/', ExpirationInDays: 3");
+    let printed = json!({"TemplateBody": written.replace('é', "?")}).to_string();
+    assert_eq!(
+        super::judged(&printed, &written, PROTECTED),
+        "b: !lifecycle"
+    );
+    // In a file of the user's own, it is what it seems.
+    let literal = written.replace('é', "?");
+    assert_eq!(super::judged(&literal, &literal, PROTECTED), "");
+}

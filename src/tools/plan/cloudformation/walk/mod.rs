@@ -169,6 +169,9 @@ impl<'a> StackReader<'a> {
                 }
             } else {
                 let mut bucket = self.bucket(&entry, conditions)?;
+                if template.is_read_back {
+                    bucket.properties.doubt_question_marks();
+                }
                 if let Some((_, unknown)) = &rewriter {
                     bucket.properties = unknown.clone();
                 }

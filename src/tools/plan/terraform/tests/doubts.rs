@@ -26,7 +26,7 @@ fn whole(mut document: Value, account: Option<&str>, policy: &str) -> Vec<String
         document.to_string(),
         Fallback {
             account,
-            region: None,
+            ..Fallback::default()
         },
     );
     summary(&plan.unwrap(), &only_policy(policy))
@@ -423,4 +423,48 @@ fn mending_a_floor_is_no_relaxation() {
         ),
         [""; 0]
     );
+}
+
+#[test]
+fn only_the_source_shows_a_dynamic_block_of_a_new_bucket() {
+    let folder = tempfile::tempdir().unwrap();
+    let source = r#"
+resource "aws_s3_bucket" "plain" {
+  # dynamic "lifecycle_rule" {
+  dynamic "cors_rule" {
+  }
+}
+resource "aws_s3_bucket" "rules" {
+  dynamic "lifecycle_rule" {
+  }
+}
+resource aws_s3_bucket versions {
+  dynamic versioning {
+  }
+}"#;
+    std::fs::write(folder.path().join("main.tf"), source).unwrap();
+    let buckets = ["plain", "rules", "versions"]
+        .map(|name| new_bucket(&format!("aws_s3_bucket.{name}"), name));
+    let document = json!({"format_version": "1.2", "resource_changes": buckets});
+    let fallback = Fallback {
+        source: Some(folder.path()),
+        ..Fallback::default()
+    };
+    let plan = forecast(document.to_string(), fallback).unwrap();
+    let policy = only_policy("versioning: {allow: unversioned}, lifecycle: {keep: {days: 7}}");
+    assert_eq!(
+        summary(&plan, &policy),
+        ["rules: !lifecycle", "versions: !versioning-state"]
+    );
+}
+
+#[test]
+fn version_3_of_the_provider_has_unknown_rules_only_where_a_block_is_dynamic() {
+    let after = json!({"bucket": "b", "cors_rule": []});
+    let bucket = create(
+        "aws_s3_bucket.b",
+        after,
+        json!({"lifecycle_rule": true, "versioning": true}),
+    );
+    assert_eq!(judged(&[bucket], GUARDED), ["b: !lifecycle"]);
 }

@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
-use aws_config::Region;
+
 use aws_sdk_cloudformation::{
     Client,
     types::{Parameter, ResourceChange, StackStatus, Tag, TemplateStage},
 };
 
-use super::Aws;
+use super::answer;
 use crate::{
+    aws::{Aws, region},
     domain::model::{Arn, Bucket},
     tools::plan::cloudformation::deployed::{ChangeSet, DescribedStack, ReportedChange, Stacks},
 };
@@ -18,81 +19,55 @@ use crate::{
 impl Aws {
     /// For the region in an ARN, which need not be that of bucketwatch's own stack.
     fn cloudformation_for(&self, name_or_arn: &str) -> Client {
-        let mut config = aws_sdk_cloudformation::config::Builder::from(&self.config);
-        if let Some(region) = Arn::parse(name_or_arn)
+        let mut config = aws_sdk_cloudformation::config::Builder::from(&self.patient());
+        if let Some(name) = Arn::parse(name_or_arn)
             .map(|arn| arn.region)
             .filter(|it| Bucket::is_region(it))
         {
-            config = config.region(Region::new(region.to_owned()));
+            config = config.region(region(name));
         }
         Client::from_conf(config.build())
     }
+}
 
-    /// As it is once its macros have run.
-    async fn template(
-        &self,
-        client: &Client,
-        stack: &str,
-        change_set: Option<&str>,
-    ) -> Result<String> {
-        let request = client
-            .get_template()
-            .stack_name(stack)
-            .set_change_set_name(change_set.map(str::to_owned))
-            .template_stage(TemplateStage::Processed);
-        let output = self
-            .call(request.send())
-            .await
-            .map_err(anyhow::Error::from)
-            .context("cannot get its template")?;
-        output.template_body.context("it has no template")
-    }
+/// As it is once its macros have run, but with a `?` for each character that is not ASCII.
+async fn template(client: &Client, stack: &str, change_set: Option<&str>) -> Result<String> {
+    let request = client
+        .get_template()
+        .stack_name(stack)
+        .set_change_set_name(change_set.map(str::to_owned))
+        .template_stage(TemplateStage::Processed);
+    let output = answer(request.send())
+        .await
+        .map_err(anyhow::Error::from)
+        .context("cannot get its template")?;
+    output.template_body.context("it has no template")
+}
 
-    async fn physical_ids(
-        &self,
-        client: &Client,
-        stack: &str,
-        described: &mut DescribedStack,
-    ) -> Result<()> {
-        let mut page = None;
-        loop {
-            let request = client
-                .list_stack_resources()
-                .stack_name(stack)
-                .set_next_token(page);
-            let output = self
-                .call(request.send())
-                .await
-                .map_err(anyhow::Error::from)
-                .context("cannot list its resources")?;
-            for resource in output.stack_resource_summaries.into_iter().flatten() {
-                let is_stack = resource.resource_type() == Some("AWS::CloudFormation::Stack");
-                let ids = if is_stack {
-                    &mut described.nested_stacks
-                } else {
-                    &mut described.physical_ids
-                };
-                ids.extend(
-                    resource
-                        .logical_resource_id
-                        .zip(resource.physical_resource_id)
-                        .filter(|(_, id)| !id.is_empty()),
-                );
-            }
-            page = output.next_token;
-            if page.is_none() {
-                return Ok(());
-            }
-        }
+async fn physical_ids(client: &Client, stack: &str, described: &mut DescribedStack) -> Result<()> {
+    let request = client.list_stack_resources().stack_name(stack);
+    let mut resources = request.into_paginator().items().send();
+    while let Some(resource) = answer(resources.try_next()).await? {
+        let is_stack = resource.resource_type() == Some("AWS::CloudFormation::Stack");
+        let ids = if is_stack {
+            &mut described.nested_stacks
+        } else {
+            &mut described.physical_ids
+        };
+        ids.extend(
+            resource
+                .logical_resource_id
+                .zip(resource.physical_resource_id)
+                .filter(|(_, id)| !id.is_empty()),
+        );
     }
+    Ok(())
 }
 
 impl Stacks for Aws {
     async fn deployed(&self, name: &str) -> Result<Option<DescribedStack>> {
         let client = self.cloudformation_for(name);
-        let output = self
-            .call(client.describe_stacks().stack_name(name).send())
-            .await?;
+        let output = answer(client.describe_stacks().stack_name(name).send()).await?;
         let stack = output
             .stacks
             .into_iter()
@@ -106,11 +81,12 @@ impl Stacks for Aws {
         let mut described = DescribedStack {
             id: id.to_owned(),
             name: stack.stack_name().unwrap_or(name).to_owned(),
-            template: self.template(&client, id, None).await?,
+            template: template(&client, id, None).await?,
             tags: Some(tags(stack.tags())),
             ..parameters(stack.parameters())
         };
-        self.physical_ids(&client, id, &mut described).await?;
+        let listed = physical_ids(&client, id, &mut described).await;
+        listed.context("cannot list its resources")?;
         Ok(Some(described))
     }
 
@@ -121,13 +97,11 @@ impl Stacks for Aws {
             .describe_change_set()
             .change_set_name(name)
             .set_stack_name(stack.map(str::to_owned));
-        let first = self.call(request.clone().send()).await?;
+        let first = answer(request.clone().send()).await?;
         let mut changes = first.changes().to_vec();
         let mut page = first.next_token.clone();
         while page.is_some() {
-            let output = self
-                .call(request.clone().set_next_token(page).send())
-                .await?;
+            let output = answer(request.clone().set_next_token(page).send()).await?;
             changes.extend(output.changes.into_iter().flatten());
             page = output.next_token;
         }
@@ -140,9 +114,7 @@ impl Stacks for Aws {
         let stack = DescribedStack {
             id: id.to_owned(),
             name: first.stack_name().unwrap_or_default().to_owned(),
-            template: self
-                .template(&client, id, Some(first.change_set_id().unwrap_or(name)))
-                .await?,
+            template: template(&client, id, Some(first.change_set_id().unwrap_or(name))).await?,
             tags: first.tags.as_deref().map(tags),
             ..parameters(first.parameters())
         };
