@@ -4,15 +4,15 @@ use std::{collections::BTreeMap, path::PathBuf, rc::Rc};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{ArgGroup, Args};
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::TryStreamExt;
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 
 use super::{
     Exit, Login,
-    approver::{AT_ONCE, Approver},
+    approver::Approver,
     changes::{Difference, status::as_diff},
     deployment::{Deployment, Stack, reason},
-    key_and_value, output,
+    key_and_value, output, progress,
 };
 use crate::{
     aws::Aws,
@@ -20,7 +20,7 @@ use crate::{
         model::{
             Bucket, Lifecycle, Planned, Settings, Versioning,
             rules::{MAX_RULES, MinimumSize},
-            text::{counted, listed, quoted},
+            text::{counted, listed, listed_up_to, quoted},
         },
         policy::Pattern,
     },
@@ -29,7 +29,7 @@ use crate::{
 };
 
 /// An approval that outlives its roll-out would excuse the same change by anyone.
-const LONGEST: SignedDuration = SignedDuration::from_hours(30 * 24);
+const MAX_LENGTH: SignedDuration = SignedDuration::from_hours(30 * 24);
 /// How many of the buckets that change alike are named.
 const MAX_NAMED: usize = 20;
 
@@ -82,7 +82,7 @@ fn state(text: &str) -> Result<Versioning, &'static str> {
 fn length(text: &str) -> Result<SignedDuration, &'static str> {
     let span: Option<Span> = text.trim().to_ascii_lowercase().parse().ok();
     match span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()) {
-        Some(length) if length.as_secs() > 0 && length <= LONGEST => Ok(length),
+        Some(length) if length.as_secs() > 0 && length <= MAX_LENGTH => Ok(length),
         Some(_) => Err("an approval lasts from a second to 30 days"),
         None => Err("not a length of time such as 90m, 24h or 7d"),
     }
@@ -115,12 +115,8 @@ impl ApproveCommand {
             )?
         };
         if self.revoke {
-            let progress = output::progress(Some(names.len()), "Revoking");
-            let revoked = stream::iter(&names)
-                .map(|name| approver.revoke(name))
-                .buffered(AT_ONCE);
-            let revoked: Vec<bool> = revoked.inspect(|_| progress.inc(1)).try_collect().await?;
-            drop(progress);
+            let revoked = progress::each("Revoking", &names, |name| approver.revoke(name));
+            let revoked: Vec<bool> = revoked.try_collect().await?;
             let count = revoked.into_iter().filter(|had_one| *had_one).count();
             let of = counted(names.len() as u64, "matching bucket");
             output::print(&format!(
@@ -131,17 +127,11 @@ impl ApproveCommand {
         }
 
         // Every record is read before any is written, so that a refusal leaves nothing half approved.
-        let progress = output::progress(Some(names.len()), "Reading buckets");
-        let announcements = stream::iter(&names).map(async |name| {
+        let announcements = progress::each("Reading buckets", &names, async |name| {
             let (bucket, stored) = deployment.known(name).await?;
             self.announcement(bucket, &stored.record, rules.as_ref())
         });
-        let announcements: Vec<Announcement> = announcements
-            .buffered(AT_ONCE)
-            .inspect(|_| progress.inc(1))
-            .try_collect()
-            .await?;
-        drop(progress);
+        let announcements: Vec<Announcement> = announcements.try_collect().await?;
         output::print(&effects(&announcements))?;
         let buckets = counted(names.len() as u64, "bucket");
         if self.dry_run {
@@ -168,11 +158,7 @@ impl ApproveCommand {
                 names.push(row.name);
             }
         };
-        deployment
-            .aws
-            .each_indexed(visit)
-            .await
-            .context("cannot read the table's index")?;
+        progress::each_indexed(&deployment.aws, visit).await?;
         names.sort();
         let idle: Vec<String> = patterns
             .iter()
@@ -273,20 +259,15 @@ fn effects(announcements: &[Announcement]) -> String {
             .push(&announcement.bucket.name);
     }
     let paragraph = |(diff, names): (String, Vec<&str>)| {
-        let mut named: Vec<String> = names
-            .iter()
-            .take(MAX_NAMED)
-            .map(|name| (*name).to_owned())
-            .collect();
-        if names.len() > MAX_NAMED {
-            named.push(format!("{} more", names.len() - MAX_NAMED));
-        }
         let diff = if diff.is_empty() {
             "  No change from the accepted state\n"
         } else {
             &diff
         };
-        format!("{}\n{diff}\n", output::bold(&listed(named, "and")))
+        format!(
+            "{}\n{diff}\n",
+            output::bold(&listed_up_to(names, MAX_NAMED))
+        )
     };
     alike.into_iter().map(paragraph).collect()
 }
@@ -296,8 +277,7 @@ async fn approve_all(
     approver: &Approver<'_, Aws>,
     announcements: &[Announcement],
 ) -> Result<String> {
-    let progress = output::progress(Some(announcements.len()), "Approving");
-    let approvals = stream::iter(announcements).map(async |it| {
+    let approvals = progress::each("Approving", announcements, async |it| {
         let changes = it
             .differences
             .iter()
@@ -307,11 +287,7 @@ async fn approve_all(
             .await;
         approved.with_context(|| format!("cannot approve {}, so run this again", it.bucket.name))
     });
-    let approved: Vec<_> = approvals
-        .buffered(AT_ONCE)
-        .inspect(|_| progress.inc(1))
-        .try_collect()
-        .await?;
+    let approved: Vec<_> = approvals.try_collect().await?;
     let until = listed(approved.iter().map(|it| it.until).min(), "");
     let mut text = format!(
         "{} for {}, until {until}. Floors and other demands of the policy still bind.\n",

@@ -21,9 +21,6 @@ use crate::{
     },
 };
 
-/// Buckets that are worked on together.
-pub const AT_ONCE: usize = 16;
-
 pub struct Approver<'a, P> {
     pub ports: &'a P,
     pub by: Trigger,

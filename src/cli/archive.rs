@@ -14,7 +14,7 @@ use crate::{
             store::{self, Stored},
         },
         notify,
-        ports::{Item, Table},
+        ports::{Item, Table, all_pages},
         record::{Destination, Entry, Record, RuleStore},
     },
 };
@@ -50,18 +50,9 @@ impl Archive {
             // The record first: what it owes the history is there by the time that it no longer does.
             let head = store::head(table, partition).await?;
             self.take(table, Vec::from_iter(head)).await;
-            let mut page = None;
-            loop {
-                let found = table
-                    .range(partition, history::PREFIX, page.as_deref())
-                    .await;
-                let found = found.context("cannot read the history")?;
-                self.take(table, found.items).await;
-                page = found.next;
-                if page.is_none() {
-                    break;
-                }
-            }
+            let items = all_pages(async |page| table.range(partition, history::PREFIX, page).await);
+            let items = items.await.context("cannot read the history")?;
+            self.take(table, items).await;
         }
         Ok(self.files.entry(partition.to_owned()).or_default())
     }

@@ -5,7 +5,9 @@ use clap::Args;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{Exit, Format, Login, archive::Archive, bucket_name, deployment::Stack, output};
+use super::{
+    Exit, Format, Login, archive::Archive, bucket_name, deployment::Stack, output, progress,
+};
 use crate::{
     domain::{
         model::{
@@ -45,7 +47,7 @@ impl HistoryCommand {
         if let Some(fingerprint) = &self.rules {
             return print_rules(&aws, name, &fingerprint.as_str().into()).await;
         }
-        let waiting = output::progress(None, "Reading the history");
+        let waiting = progress::bar("Reading the history", None);
         let mut archive = Archive::new(Timestamp::now());
         let file = archive.fetch(&aws, &store::bucket_partition(name)).await?;
         drop(waiting);

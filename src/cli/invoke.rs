@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::json;
 
-use super::{Exit, Format, output};
+use super::{Exit, Format, output, progress};
 use crate::{
     domain::{
         model::{
@@ -81,7 +81,7 @@ impl InvokeCommand {
         let (mut replay, open_before) =
             Replay::start(setup, file, requests.iter().find_map(Request::event)).await?;
         for request in
-            output::progress(Some(requests.len()), "Playing events").wrap_iter(requests.into_iter())
+            progress::bar("Playing events", Some(requests.len())).wrap_iter(requests.into_iter())
         {
             replay.play(request).await?;
         }

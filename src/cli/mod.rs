@@ -28,6 +28,7 @@ mod scan;
 mod selection;
 mod status;
 mod survey;
+mod time;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -201,10 +202,9 @@ fn validate(path: &std::path::Path) -> Result<Exit> {
     if !warnings.is_empty() {
         output::aside(&warnings.render(&Renderer::styled()));
     }
-    let policies = if policy.policies.len() == 1 {
-        "1 policy".to_owned()
-    } else {
-        format!("{} policies", policy.policies.len())
+    let policies = match policy.policies.len() {
+        1 => "1 policy".to_owned(),
+        count => format!("{count} policies"),
     };
     let exemptions = counted(policy.exemptions.len() as u64, "exemption");
     print(&format!(

@@ -20,6 +20,10 @@ impl Selection {
         self.account.is_empty() || self.account.iter().any(|wanted| wanted == account)
     }
 
+    pub fn accounts(&self) -> &[String] {
+        &self.account
+    }
+
     pub fn has_teams(&self) -> bool {
         !self.team.is_empty()
     }
@@ -34,5 +38,10 @@ impl Selection {
         let accounts = self.account.iter().map(|id| format!("--account {id}"));
         let teams = self.team.iter().map(|team| team_flag(team));
         accounts.chain(teams).collect()
+    }
+
+    /// The same, to follow a command.
+    pub fn arguments(&self) -> String {
+        self.flags().iter().map(|flag| format!(" {flag}")).collect()
     }
 }

@@ -7,14 +7,17 @@ use clap::Args;
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 
-use super::{Login, output};
+use super::{
+    Login,
+    progress::{self, AT_ONCE},
+};
 use crate::{
     domain::model::{Bucket, Lifecycle, Read, Refusal, Snapshot, Versioning},
-    watcher::{ports::Buckets, sandbox::SandboxFile},
+    watcher::{
+        ports::{Buckets, all_pages},
+        sandbox::SandboxFile,
+    },
 };
-
-/// Buckets, each with three reads.
-const AT_ONCE: usize = 16;
 
 #[derive(Args)]
 pub struct BucketSource {
@@ -57,14 +60,15 @@ async fn read(
 ) -> Result<()> {
     let names: std::collections::BTreeSet<&String> = names.iter().collect();
     let buckets = if names.is_empty() {
-        list(s3, account).await?
+        let listed = all_pages(async |page| s3.list(account, None, page).await).await;
+        listed.context("cannot list the account's buckets")?
     } else {
         names
             .into_iter()
             .map(|name| Bucket::new(name, account, region))
             .collect()
     };
-    let progress = output::progress(Some(buckets.len()), "Reading buckets");
+    let progress = progress::bar("Reading buckets", Some(buckets.len()));
     let mut reads = stream::iter(&buckets)
         .map(|bucket| s3.read(bucket))
         .buffer_unordered(AT_ONCE);
@@ -73,21 +77,6 @@ async fn read(
         progress.inc(1);
     }
     Ok(())
-}
-
-async fn list(s3: &impl Buckets, account: &str) -> Result<Vec<Bucket>> {
-    let (mut buckets, mut page) = (Vec::new(), None);
-    loop {
-        let found = s3
-            .list(account, None, page.as_deref())
-            .await
-            .context("cannot list the account's buckets")?;
-        buckets.extend(found.items);
-        page = found.next;
-        if page.is_none() {
-            return Ok(buckets);
-        }
-    }
 }
 
 /// What a bucket's rules do cannot be told without both.

@@ -4,8 +4,7 @@ use std::io::{BufWriter, ErrorKind, Write};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
-#[cfg(feature = "cli")]
-use indicatif::{ProgressBar, ProgressStyle};
+
 use serde::Serialize;
 
 use crate::{
@@ -125,21 +124,4 @@ pub fn notice(notice: &Notice) -> String {
     let email = text::email(notice, Room::EMAIL);
     let (headline, rest) = email.split_once('\n').unwrap_or((&email, ""));
     format!("{badge} {}\n{rest}", bold(headline))
-}
-
-/// On standard error, and only where that is a terminal. Without a length it only counts.
-#[cfg(feature = "cli")]
-pub fn progress(length: Option<usize>, doing: &'static str) -> ProgressBar {
-    let (bar, template) = match length {
-        Some(length) => (
-            ProgressBar::new(length as u64),
-            "{msg} {wide_bar} {human_pos}/{human_len}, {eta} left",
-        ),
-        None => (ProgressBar::no_length(), "{spinner} {msg} {human_pos}"),
-    };
-    let style =
-        ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
-    bar.with_style(style)
-        .with_message(doing)
-        .with_finish(indicatif::ProgressFinish::AndClear)
 }

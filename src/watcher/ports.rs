@@ -28,6 +28,19 @@ pub struct Page<T> {
     pub next: Option<String>,
 }
 
+/// For a caller that has no deadline to keep between pages.
+pub async fn all_pages<T>(
+    mut fetch: impl AsyncFnMut(Option<&str>) -> Answer<Page<T>>,
+) -> Answer<Vec<T>> {
+    let mut page = fetch(None).await?;
+    let mut all = page.items;
+    while let Some(next) = page.next {
+        page = fetch(Some(&next)).await?;
+        all.append(&mut page.items);
+    }
+    Ok(all)
+}
+
 pub trait Ports: Clock + Buckets + Table + Queue + Topics {}
 impl<P: Clock + Buckets + Table + Queue + Topics> Ports for P {}
 

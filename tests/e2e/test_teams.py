@@ -52,3 +52,6 @@ def test_each_teams_queue_gets_only_its_own_notices(
     assert (row["name"], row["verdict"]) == (name, "findings")
     assert "role/terraform" in row["changes"]
     assert "role/terraform" in run("audit", name)
+
+    stranger = cli("status", "--stack", stack.name, "--account", "999988887777", status=2).stdout
+    assert "UNWATCHED The deployment has never swept it" in stranger

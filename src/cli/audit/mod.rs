@@ -25,8 +25,9 @@ use super::{
     archive::Archive,
     bucket_name,
     deployment::{Deployment, Stack},
-    html, output,
+    html, output, progress,
     selection::Selection,
+    time::DayOrTime,
 };
 use crate::watcher::handler::store;
 
@@ -36,11 +37,11 @@ pub struct AuditCommand {
     #[arg(value_name = "BUCKET", value_parser = bucket_name)]
     buckets: Vec<String>,
     /// The period's first day in UTC, such as 2026-10-01, or a time [default: as far back as the history goes]
-    #[arg(long, value_name = "DATE", value_parser = period::start)]
-    from: Option<Timestamp>,
+    #[arg(long, value_name = "DATE", value_parser = DayOrTime::parse)]
+    from: Option<DayOrTime>,
     /// Its last day, or a time [default: now]
-    #[arg(long, value_name = "DATE", value_parser = period::end)]
-    to: Option<Timestamp>,
+    #[arg(long, value_name = "DATE", value_parser = DayOrTime::parse)]
+    to: Option<DayOrTime>,
     #[command(flatten)]
     selection: Selection,
     #[arg(long, value_enum, default_value_t)]
@@ -62,8 +63,8 @@ impl AuditCommand {
     pub async fn run(self, login: &Login) -> Result<Exit> {
         let deployment = self.stack.find(login).await?;
         let period = Period::new(
-            self.from,
-            self.to,
+            self.from.map(|from| from.first),
+            self.to.map(|to| to.last),
             deployment.history_days,
             Timestamp::now(),
         )?;
@@ -90,7 +91,7 @@ impl AuditCommand {
         let aws = &deployment.aws;
         let mut archive = Archive::new(now);
         if self.buckets.is_empty() {
-            let progress = output::progress(None, "Reading the table");
+            let progress = progress::bar("Reading the table", None);
             let take = async |items: Vec<_>| {
                 progress.inc(items.len() as u64);
                 archive.take(aws, items).await;
@@ -98,7 +99,7 @@ impl AuditCommand {
             aws.each_page(take).await.context("cannot read the table")?;
             return Ok(archive);
         }
-        let progress = output::progress(Some(self.buckets.len()), "Reading histories");
+        let progress = progress::bar("Reading histories", Some(self.buckets.len()));
         for name in &self.buckets {
             let file = archive.fetch(aws, &store::bucket_partition(name)).await?;
             ensure!(

@@ -3,15 +3,14 @@
 //! Nothing is written until the whole group is found to be as it was shown. Each record that is accepted keeps the
 //! group's id, so that a second run can count the buckets which the first one finished.
 
-use anyhow::{Context, Result, bail, ensure};
-use futures::{StreamExt, TryStreamExt, stream};
+use anyhow::{Context, Result, ensure};
+use futures::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
 
 use super::{BucketChange, Difference, FORBIDDEN, GroupId};
 use crate::{
     cli::{
-        Exit, approver::AT_ONCE, deployment::Deployment, output, selection::Selection,
-        status::fleet::Fleet,
+        Exit, deployment::Deployment, output, progress, selection::Selection, status::fleet::Fleet,
     },
     domain::model::{
         Bucket, Setting, Settings, Trigger,
@@ -50,11 +49,7 @@ pub async fn run(
         done.retain(|bucket| !members.contains(bucket));
         members.extend_from_slice(&done);
     }
-    let flags: String = selection
-        .flags()
-        .iter()
-        .map(|flag| format!(" {flag}"))
-        .collect();
+    let flags = selection.arguments();
     let look_again = format!(
         "so nothing was accepted. Look again: bucketwatch status --by-change{flags}{}",
         deployment.flags
@@ -71,23 +66,15 @@ pub async fn run(
 
     // The time of the reads, so that an owner's change since then still counts.
     let now = Timestamp::now();
-    let reading = output::progress(Some(waiting.len()), "Reading buckets");
-    let mut reads = stream::iter(&waiting)
-        .map(|(record, change)| is_as_last_read(deployment, record, change))
-        .buffered(AT_ONCE);
-    for (_, change) in &waiting {
+    let confirmed = progress::each("Reading buckets", &waiting, async |(record, change)| {
         let name = &change.bucket.name;
-        if reads
-            .try_next()
-            .await
-            .with_context(|| format!("cannot read {name}, so nothing was accepted"))?
-            != Some(true)
-        {
-            bail!("{name} has changed again, {look_again}");
-        }
-        reading.inc(1);
-    }
-    drop(reading);
+        let is_same = is_as_last_read(deployment, record, change).await;
+        let is_same =
+            is_same.with_context(|| format!("cannot read {name}, so nothing was accepted"))?;
+        ensure!(is_same, "{name} has changed again, {look_again}");
+        Ok(())
+    });
+    confirmed.try_collect::<()>().await?;
 
     let acceptor = Acceptor {
         ports: &deployment.aws,
@@ -96,15 +83,8 @@ pub async fn run(
         now,
         history_days: deployment.history_days,
     };
-    let accepting = output::progress(Some(members.len()), "Accepting");
-    let accepted = stream::iter(&members)
-        .map(|bucket| acceptor.accept(bucket))
-        .buffered(AT_ONCE);
-    accepted
-        .inspect(|_| accepting.inc(1))
-        .try_collect::<()>()
-        .await?;
-    drop(accepting);
+    let accepted = progress::each("Accepting", &members, |bucket| acceptor.accept(bucket));
+    accepted.try_collect::<()>().await?;
 
     let mut text = format!(
         "{} that change on {}",
@@ -170,28 +150,21 @@ async fn accepted_earlier(
             partitions.push(store::partition_of(&row));
         }
     };
-    deployment
-        .aws
-        .each_indexed(visit)
-        .await
-        .context("cannot read the table's index")?;
-    let progress = output::progress(Some(partitions.len()), "Looking for an earlier run");
-    let records =
-        stream::iter(&partitions).map(|partition| Stored::load(&deployment.aws, partition));
-    let marked = records
-        .buffered(AT_ONCE)
-        .inspect(|_| progress.inc(1))
-        .filter_map(async |loaded| {
-            // One that cannot be read is then missing from the group, which is refused.
-            let record = loaded.ok()??.record;
-            let is_member = record.has_accepted_change(id.as_str())
-                && selection.has_team(record.watching.team());
-            if is_member {
-                record.bucket().cloned()
-            } else {
-                None
-            }
-        });
+    progress::each_indexed(&deployment.aws, visit).await?;
+    let records = progress::each("Looking for an earlier run", &partitions, |partition| {
+        Stored::load(&deployment.aws, partition)
+    });
+    let marked = records.filter_map(async |loaded| {
+        // One that cannot be read is then missing from the group, which is refused.
+        let record = loaded.ok()??.record;
+        let is_member =
+            record.has_accepted_change(id.as_str()) && selection.has_team(record.watching.team());
+        if is_member {
+            record.bucket().cloned()
+        } else {
+            None
+        }
+    });
     Ok(marked.collect().await)
 }
 

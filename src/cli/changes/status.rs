@@ -60,12 +60,7 @@ pub async fn show(
         "--by-change prints text or JSON"
     );
     let fleet = Fleet::load(deployment, selection).await?;
-    let flags: String = selection
-        .flags()
-        .iter()
-        .map(|flag| format!(" {flag}"))
-        .collect::<String>()
-        + &deployment.flags;
+    let flags = selection.arguments() + &deployment.flags;
     let mut groups = groups(&fleet.buckets);
     groups.retain(|group| group.first.findings().any(&is_wanted));
 
@@ -87,7 +82,9 @@ pub async fn show(
             .map(|group| Change::of(group, &flags))
             .collect(),
         other_findings: open.saturating_sub(grouped),
-        unread: fleet.skipped.len() + fleet.accounts.values().filter(is_unwatched).count(),
+        unread: fleet.skipped.len()
+            + fleet.unknown_accounts.len()
+            + fleet.accounts.values().filter(is_unwatched).count(),
     };
     match format {
         ReportFormat::Json => output::print_json(&report)?,

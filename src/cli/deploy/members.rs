@@ -1,15 +1,15 @@
 //! The member stacks. One that fails stops no other.
 
 use anyhow::{Context, Result};
-use futures::{StreamExt, stream};
+use futures::StreamExt;
 
 use crate::{
     aws::{
         Aws,
         operate::{ChangeSetRequest, Organization, StackSet},
     },
-    cli::{Exit, access::Accounts, deployment::Deployment, doctor::some_of, output},
-    domain::model::text::{counted, visible},
+    cli::{Exit, access::Accounts, deployment::Deployment, output, progress},
+    domain::model::text::{counted, some_of, visible},
     tools::deploy::{
         Start,
         members::{self, Instance, Members, Place},
@@ -18,8 +18,6 @@ use crate::{
         template,
     },
 };
-
-const AT_ONCE: usize = 8;
 
 /// `None` if the stack has no members.
 pub fn described(members: &Members) -> Option<String> {
@@ -60,23 +58,17 @@ pub async fn deploy(deployment: &Deployment, stack: &str, accounts: &Accounts<'_
     let places = stacks
         .members
         .plain_stacks(management_account.as_deref(), &instances);
-    let progress = output::progress(Some(places.len()), "Deploying member stacks");
+
     let one = async |place: Place| {
         let deployed = stacks.as_plain_stack(accounts, &place).await;
-        progress.inc(1);
+
         Instance {
             place,
             failure: deployed.err().map(|cause| format!("{cause:#}")),
         }
     };
-    instances.extend(
-        stream::iter(places)
-            .map(one)
-            .buffered(AT_ONCE)
-            .collect::<Vec<_>>()
-            .await,
-    );
-    drop(progress);
+    let deployed = progress::each("Deploying member stacks", places, one);
+    instances.extend(deployed.collect::<Vec<_>>().await);
 
     let current = instances
         .iter()

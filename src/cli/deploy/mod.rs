@@ -21,13 +21,13 @@ use super::{
     access::Access,
     account,
     deployment::{DEFAULT_STACK, Deployment},
-    doctor::{self, function::ProbeAnswer, some_of},
+    doctor::{self, function::ProbeAnswer},
     output, region,
 };
 use crate::{
     aws::{Aws, operate::Invoked},
     domain::{
-        model::text::{inline, shell_word, visible},
+        model::text::{inline, shell_word, some_of, visible},
         policy::{Policy, Scrutiny},
     },
     files,

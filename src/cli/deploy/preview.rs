@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
-use futures::{StreamExt, TryStreamExt, stream};
+use anyhow::Result;
+use futures::TryStreamExt;
 use jiff::Timestamp;
 
 use crate::{
     aws::Aws,
-    cli::output,
+    cli::{output, progress},
     domain::{
         model::{
             BrakeState, Check, Finding, Read, Reads, Snapshot, Status, Trigger, text::counted,
@@ -26,7 +26,6 @@ use crate::{
     },
 };
 
-const AT_ONCE: usize = 16;
 /// Of each kind. The rest are counted.
 const MAX_SHOWN: usize = 20;
 
@@ -41,17 +40,14 @@ enum PolicyEffect {
 pub async fn show(aws: &Aws, policy: Policy, parameters: &Values) -> Result<()> {
     let trial = Trial::new(policy, parameters)?;
     let mut names = Vec::new();
-    let listed = aws
-        .each_indexed(|row| names.extend(row.bucket().map(|bucket| bucket.name)))
-        .await;
-    listed.context("cannot read the table's index")?;
-
-    let progress = output::progress(Some(names.len()), "Trying the policy");
+    progress::each_indexed(aws, |row| {
+        names.extend(row.bucket().map(|bucket| bucket.name))
+    })
+    .await?;
     let load = async |name: &String| Stored::load(aws, &store::bucket_partition(name)).await;
-    let mut records = stream::iter(&names).map(load).buffered(AT_ONCE);
+    let mut records = progress::each("Trying the policy", &names, load);
     let mut effects: BTreeMap<PolicyEffect, Tally> = BTreeMap::new();
     while let Some(stored) = records.try_next().await? {
-        progress.inc(1);
         let Some(Stored { record, .. }) = stored else {
             continue;
         };
@@ -60,7 +56,7 @@ pub async fn show(aws: &Aws, policy: Policy, parameters: &Values) -> Result<()> 
             tally.add(record.about.name(), finding);
         }
     }
-    drop(progress);
+    drop(records);
     output::print(&text(&effects, names.len()))
 }
 

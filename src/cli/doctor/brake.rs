@@ -3,17 +3,21 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, anyhow};
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::TryStreamExt;
 use jiff::Timestamp;
 
-use super::{Diagnosis, function::ProbeAnswer, ok, problem, some_of, unknown};
+use super::{Diagnosis, function::ProbeAnswer, ok, problem, unknown};
 use crate::{
     cli::{
         access::{Access, Accounts},
         deployment::Deployment,
+        progress,
     },
     domain::{
-        model::{Bucket, text::inline},
+        model::{
+            Bucket,
+            text::{inline, some_of},
+        },
         policy::{BrakeMode, NamedPolicy, Policy},
     },
     tools::deploy::{
@@ -22,8 +26,6 @@ use crate::{
     },
     watcher::handler::store::{self, Stored},
 };
-
-const AT_ONCE: usize = 16;
 
 pub struct Demand {
     /// The error says why the deployed policy is not known.
@@ -119,9 +121,7 @@ async fn matched_by_tags_too(
         });
         Ok(is_asked.then_some(bucket))
     };
-    let matched: Vec<_> = stream::iter(buckets)
-        .map(matched)
-        .buffered(AT_ONCE)
+    let matched: Vec<_> = progress::each("Reading tags", buckets, matched)
         .try_collect()
         .await?;
     Ok(matched.into_iter().flatten().collect())

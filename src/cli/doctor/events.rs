@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
 
-use super::{Diagnosis, ok, problem, some_of, unknown};
+use super::{Diagnosis, ok, problem, unknown};
 use crate::{
     aws::{
         Aws,
         operate::{EventRule, Trail},
     },
     cli::deployment::Deployment,
-    domain::model::text::{inline, shell_word},
+    domain::model::text::{inline, shell_word, some_of},
 };
 
 /// In the caller's own account.

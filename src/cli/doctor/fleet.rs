@@ -3,21 +3,23 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::TryStreamExt;
 use jiff::Timestamp;
 
-use super::{Diagnosis, ok, problem, some_of};
+use super::{Diagnosis, ok, problem};
 use crate::{
-    cli::{deployment::Deployment, drill::canary, output},
-    domain::model::{Bucket, text::duration, time::Seconds},
+    cli::{deployment::Deployment, drill::canary, progress},
+    domain::model::{
+        Bucket,
+        text::{duration, some_of},
+        time::Seconds,
+    },
     tools::deploy::members::Place,
     watcher::{
         handler::store::{self, Stored},
         ports::Indexed,
     },
 };
-
-const AT_ONCE: usize = 16;
 
 #[derive(Default)]
 pub struct FleetIndex {
@@ -30,22 +32,19 @@ pub struct FleetIndex {
 impl FleetIndex {
     pub async fn read(deployment: &Deployment, mut visit: impl FnMut(Bucket)) -> Result<Self> {
         let mut fleet = Self::default();
-        let progress = output::progress(None, "Listing buckets");
-        let listed = deployment.aws.each_indexed(|row| {
+        let listed = progress::each_indexed(&deployment.aws, |row| {
             if let Some(bucket) = row.bucket() {
                 visit(bucket);
             }
             fleet.add(row);
-            progress.inc(1);
         });
-        listed.await.context("cannot read the table's index")?;
+        listed.await?;
         let ask_drills = async |(place, heard): (&Place, &mut bool)| {
             *heard = *heard || canary::was_heard(&deployment.aws, place).await?;
             anyhow::Ok(())
         };
-        stream::iter(&mut fleet.heard)
-            .map(Ok)
-            .try_for_each_concurrent(AT_ONCE, ask_drills)
+        progress::each("Looking for drills", &mut fleet.heard, ask_drills)
+            .try_collect::<()>()
             .await?;
         Ok(fleet)
     }

@@ -19,13 +19,7 @@ use super::{
     deployment::{DEFAULT_STACK, Deployment},
     output,
 };
-use crate::{
-    domain::model::text::{listed, visible},
-    watcher::probe::Probe,
-};
-
-/// Longer lists are counted.
-const MAX_NAMED: usize = 10;
+use crate::{domain::model::text::visible, watcher::probe::Probe};
 
 #[derive(Args)]
 pub struct DoctorCommand {
@@ -168,18 +162,4 @@ impl DoctorCommand {
         };
         diagnoses.into_iter().map(checked).collect()
     }
-}
-
-pub(super) fn some_of(names: impl IntoIterator<Item = impl ToString>) -> String {
-    let mut names = names.into_iter();
-    let mut named: Vec<String> = names
-        .by_ref()
-        .take(MAX_NAMED)
-        .map(|name| name.to_string())
-        .collect();
-    let rest = names.count();
-    if rest > 0 {
-        named.push(format!("{rest} more"));
-    }
-    listed(named, "and")
 }

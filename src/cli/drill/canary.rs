@@ -20,7 +20,7 @@ use crate::{
             canary::{self, MARK_PREFIX, MARKS, Mark, NAME_PREFIX},
             store,
         },
-        ports::{Failure, Item, Key, Table},
+        ports::{Failure, Item, Key, Table, all_pages},
     },
 };
 
@@ -172,19 +172,9 @@ pub async fn read_all<T: DeserializeOwned>(
     partition: &str,
     prefix: &str,
 ) -> Result<Vec<T>> {
-    let mut all = Vec::new();
-    let mut page = None;
-    loop {
-        let found = table.range(partition, prefix, page.as_deref()).await;
-        let found = found.context("cannot read the table")?;
-        for item in &found.items {
-            all.push(store::parse(item)?);
-        }
-        page = found.next;
-        if page.is_none() {
-            return Ok(all);
-        }
-    }
+    let items = all_pages(async |page| table.range(partition, prefix, page).await);
+    let items = items.await.context("cannot read the table")?;
+    items.iter().map(store::parse).collect()
 }
 
 #[cfg(test)]

@@ -34,7 +34,7 @@ use crate::{
             text::{counted, visible},
             time::Seconds,
         },
-        policy::rejected_by_s3,
+        policy::{tag_key_fault, tag_value_fault},
     },
     files,
     tools::{
@@ -77,10 +77,10 @@ pub struct DrillCommand {
 }
 
 fn tag(text: &str) -> Result<(String, String), String> {
-    let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE")?;
-    match rejected_by_s3(key, 1..129).or_else(|| rejected_by_s3(value, 0..257)) {
+    let (key, value) = super::key_and_value(text)?;
+    match tag_key_fault(&key).or_else(|| tag_value_fault(&value)) {
         Some(fault) => Err(format!("S3 would reject it: {fault}")),
-        None => Ok((key.to_owned(), value.to_owned())),
+        None => Ok((key, value)),
     }
 }
 

@@ -15,7 +15,7 @@ use self::card::{Card, Category};
 use super::report::{ListedExemption, Report};
 use crate::domain::model::{
     team::NO_TEAM,
-    text::{counted, grouped, visible},
+    text::{counted, grouped, listed_up_to, visible},
     time::utc_date,
 };
 
@@ -151,17 +151,10 @@ fn exemptions(list: &[ListedExemption], now: Timestamp) -> Markup {
 }
 
 fn covered(buckets: &BTreeSet<String>) -> String {
-    let named: Vec<&str> = buckets
-        .iter()
-        .take(MAX_COVERED)
-        .map(String::as_str)
-        .collect();
-    let names = visible(&named.join(", ")).into_owned();
-    match buckets.len() - named.len() {
-        _ if named.is_empty() => "no bucket of this report".to_owned(),
-        0 => names,
-        rest => format!("{names} and {} more", grouped(rest as u64)),
+    if buckets.is_empty() {
+        return "no bucket of this report".to_owned();
     }
+    visible(&listed_up_to(buckets, MAX_COVERED)).into_owned()
 }
 
 fn with_code(sentence: &str) -> Markup {

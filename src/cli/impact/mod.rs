@@ -18,7 +18,7 @@ use super::{
     deployment::{Deployment, Stack},
     incidents::Dossier,
     output,
-    progress::Progress,
+    progress::WalkProgress,
     survey::rules_and_state,
 };
 use crate::{
@@ -112,7 +112,7 @@ impl ImpactCommand {
         if versioning.has_versions() {
             stakes = stakes.with_incidents(Choice::new(&past.incidents, &present.rules, &[], now));
         }
-        let mut progress = Progress::start();
+        let mut progress = WalkProgress::start();
         let show = move |so_far: &impact::Impact| {
             progress.show(&so_far.coverage, || {
                 let most = so_far

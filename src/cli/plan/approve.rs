@@ -4,14 +4,11 @@
 mod tests;
 
 use anyhow::{Context, Result};
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::TryStreamExt;
 
 use super::report::{PlanReport, Strictness, VerdictReport};
 use crate::{
-    cli::{
-        approver::{AT_ONCE, Approver},
-        output,
-    },
+    cli::{approver::Approver, progress},
     domain::model::{Bucket, Status, text::visible},
     tools::plan::Action,
     watcher::ports::{Clock, Table},
@@ -47,13 +44,10 @@ pub async fn approve<P: Table + Clock>(
         .iter_mut()
         .filter(|bucket| bucket.verdict.approval.is_some())
         .collect();
-    let progress = output::progress(Some(changed.len()), "Approving");
-    let approvals = stream::iter(changed).map(|bucket| approve_bucket(approver, bucket));
-    let notes: Vec<Option<String>> = approvals
-        .buffered(AT_ONCE)
-        .inspect(|_| progress.inc(1))
-        .try_collect()
-        .await?;
+    let approvals = progress::each("Approving", changed, |bucket| {
+        approve_bucket(approver, bucket)
+    });
+    let notes: Vec<Option<String>> = approvals.try_collect().await?;
     report.notes.extend(notes.into_iter().flatten());
     Ok(())
 }

@@ -22,7 +22,7 @@ use super::{
     Exit, Login,
     approver::Approver,
     deployment::{Stack, reason},
-    output,
+    output, progress,
 };
 use crate::{domain::policy::Policy, tools::plan::terraform::SourceFiles};
 
@@ -61,7 +61,7 @@ impl PlanCommand {
     pub async fn run(self, login: &Login) -> Result<Exit> {
         let policy = Policy::load(&self.policy)?;
         let plan = self.input.forecast(login).await?;
-        let judging = output::progress(Some(plan.buckets.len()), "Judging buckets");
+        let judging = progress::bar("Judging buckets", Some(plan.buckets.len()));
         let verdicts = judging
             .wrap_iter(plan.judge(&policy, Timestamp::now()))
             .collect();

@@ -15,6 +15,7 @@ use crate::{
         text::{counted, grouped, quoted, visible},
         time::utc_date,
     },
+    domain::wording::put_versioning,
     tools::objects::rescue::{Danger, Group, Hold, Report, Rescue, Tally},
 };
 
@@ -37,12 +38,6 @@ pub struct RescueAnswer {
     pub manifest: Option<String>,
     /// The command line that was given.
     pub command: String,
-}
-
-pub fn enable_versioning(bucket: &str) -> String {
-    format!(
-        "aws s3api put-bucket-versioning --bucket {bucket} --versioning-configuration Status=Enabled"
-    )
 }
 
 impl RescueAnswer {
@@ -307,7 +302,7 @@ impl RescueAnswer {
             );
         }
         if self.versioning == Versioning::Suspended {
-            let command = enable_versioning(&self.bucket.name);
+            let command = put_versioning(&self.bucket, "Enabled");
             warnings.push(format!(
                 "Versioning is suspended, so --apply will be refused. First enable it: {command}"
             ));

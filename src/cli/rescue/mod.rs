@@ -10,14 +10,10 @@ use anyhow::{Result, bail, ensure};
 use clap::Args;
 use jiff::Timestamp;
 
-use self::{
-    answer::RescueAnswer,
-    period::{Time, period},
-    records::Files,
-};
+use self::{answer::RescueAnswer, period::period, records::Files};
 use super::{
     Exit, Format, Login, bucket_name, deployment::Stack, incidents::Dossier, output,
-    survey::rules_and_state,
+    survey::rules_and_state, time::DayOrTime,
 };
 use crate::{
     aws::Aws,
@@ -26,6 +22,7 @@ use crate::{
         text::{quoted, shell_word},
         time::Seconds,
     },
+    domain::wording::put_versioning,
     files,
     tools::objects::rescue::{self, Choice, Stop, former_rules},
     watcher::ports::Buckets,
@@ -78,11 +75,11 @@ struct ByHand {
     #[arg(long, value_name = "FILE")]
     harmful: Option<PathBuf>,
     /// When they were put: a day in UTC, or a time with its offset
-    #[arg(long, value_name = "TIME", value_parser = Time::parse)]
-    since: Option<Time>,
+    #[arg(long, value_name = "TIME", value_parser = DayOrTime::parse)]
+    since: Option<DayOrTime>,
     /// When they were removed or disabled [default: now]
-    #[arg(long, value_name = "TIME", value_parser = Time::parse)]
-    until: Option<Time>,
+    #[arg(long, value_name = "TIME", value_parser = DayOrTime::parse)]
+    until: Option<DayOrTime>,
 }
 
 impl RescueCommand {
@@ -104,7 +101,7 @@ impl RescueCommand {
             );
         }
         let (rules, versioning) = rules_and_state(&bucket.name, &snapshot)?;
-        self.check_versioning(versioning)?;
+        self.check_versioning(&bucket, versioning)?;
 
         let mut former = former_rules(&dossier.incidents);
         former.extend(dossier.recent_rules.iter().cloned());
@@ -174,7 +171,7 @@ impl RescueCommand {
         Ok((deployment.aws, dossier))
     }
 
-    fn check_versioning(&self, versioning: Versioning) -> Result<()> {
+    fn check_versioning(&self, bucket: &Bucket, versioning: Versioning) -> Result<()> {
         match versioning {
             Versioning::Unversioned => bail!(
                 "{} was never versioned, so an expiry destroyed its objects and hid none. Only a backup or a replica \
@@ -183,7 +180,7 @@ impl RescueCommand {
             ),
             Versioning::Suspended if self.apply => bail!(
                 "versioning is suspended, so nothing was changed. Enable it, wait 15 minutes, and run this again: {}",
-                answer::enable_versioning(&self.bucket)
+                put_versioning(bucket, "Enabled")
             ),
             _ => Ok(()),
         }

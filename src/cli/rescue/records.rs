@@ -12,7 +12,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 
 use crate::{
-    cli::progress::Progress,
+    cli::progress::WalkProgress,
     domain::model::text::grouped,
     files,
     tools::objects::{
@@ -30,7 +30,7 @@ pub struct Files {
     journal: Option<Output>,
     list: Option<Output>,
     manifest: Option<Output>,
-    progress: Progress,
+    progress: WalkProgress,
 }
 
 /// One line of the journal or the list.
@@ -65,7 +65,7 @@ impl Files {
             journal: None,
             list: list.map(create).transpose()?,
             manifest: manifest.map(create).transpose()?,
-            progress: Progress::start(),
+            progress: WalkProgress::start(),
         })
     }
 

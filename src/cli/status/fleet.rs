@@ -1,15 +1,15 @@
 //! Reading a deployment's records for `status`. One that cannot be read is skipped and named, and hides no other.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context, Result};
-use futures::{StreamExt, stream};
+use anyhow::Result;
+use futures::StreamExt;
 use jiff::Timestamp;
 
 use crate::{
     cli::{
         deployment::Deployment,
-        output,
+        progress,
         report::{ExemptionList, ListedExemption, Skipped},
         selection::Selection,
     },
@@ -24,7 +24,6 @@ use crate::{
     },
 };
 
-const AT_ONCE: usize = 16;
 /// An account that has left is shown for so long. After that only an audit has it.
 const DAYS_AFTER_LEAVING: i64 = 30;
 
@@ -34,6 +33,8 @@ pub struct Fleet {
     /// By partition, with the organization's.
     pub accounts: BTreeMap<String, Record>,
     pub skipped: Vec<Skipped>,
+    /// Those that were asked for by id, and that the deployment does not watch.
+    pub unknown_accounts: BTreeSet<String>,
     pub now: Timestamp,
     /// How many of the selected buckets each account has.
     sizes: BTreeMap<String, usize>,
@@ -45,6 +46,7 @@ impl Fleet {
             buckets: Vec::new(),
             accounts: BTreeMap::new(),
             skipped: Vec::new(),
+            unknown_accounts: BTreeSet::new(),
             now: Timestamp::now(),
             sizes: BTreeMap::new(),
         }
@@ -54,9 +56,11 @@ impl Fleet {
     pub async fn load(deployment: &Deployment, selection: &Selection) -> Result<Self> {
         let mut fleet = Self::new();
         let mut partitions = Vec::new();
-        let listing = output::progress(None, "Listing buckets");
+        fleet
+            .unknown_accounts
+            .extend(selection.accounts().iter().cloned());
         let visit = |row: Indexed| {
-            listing.inc(1);
+            fleet.unknown_accounts.remove(&row.account);
             if !selection.has_account(&row.account) {
                 return;
             }
@@ -66,11 +70,12 @@ impl Fleet {
                 fleet.count(&row.account);
             }
         };
-        let listed = deployment.aws.each_indexed(visit).await;
-        listed.context("cannot read the table's index")?;
-        drop(listing);
+        progress::each_indexed(&deployment.aws, visit).await?;
         fleet.read(deployment, &partitions, selection).await;
-        fleet.forget_accounts_long_gone();
+        // Whoever names an account wants to hear of it, however long ago it left.
+        if selection.accounts().is_empty() {
+            fleet.forget_accounts_long_gone();
+        }
         Ok(fleet)
     }
 
@@ -93,18 +98,16 @@ impl Fleet {
         partitions: &[String],
         selection: &Selection,
     ) {
-        let progress = output::progress(Some(partitions.len()), "Reading records");
-        let mut records =
-            stream::iter(partitions)
-                .map(|partition| async move {
-                    (partition, Stored::load(&deployment.aws, partition).await)
-                })
-                .buffered(AT_ONCE);
+        let load = async |partition| (partition, Stored::load(&deployment.aws, partition).await);
+        let mut records = progress::each(
+            "Reading records",
+            partitions.iter().map(String::as_str),
+            load,
+        );
         while let Some((partition, loaded)) = records.next().await {
-            progress.inc(1);
             match loaded.map(|stored| stored.map(|stored| stored.record)) {
                 Ok(Some(record)) if record.bucket().is_none() => {
-                    self.accounts.insert(partition.clone(), record);
+                    self.accounts.insert(partition.to_owned(), record);
                 }
                 Ok(Some(record)) if selection.has_team(record.watching.team()) => {
                     self.add_bucket(record)

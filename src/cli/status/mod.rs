@@ -177,7 +177,14 @@ impl StatusCommand {
 
     /// No filter of findings hides that an account is unwatched.
     fn account_reports(&self, fleet: &Fleet) -> Vec<AccountReport> {
-        let mut reports = Vec::new();
+        let unknown = |account: &String| AccountReport {
+            account: account.clone(),
+            findings: Vec::new(),
+            unwatched: Some(
+                "The deployment has never swept it, and knows none of its buckets.".to_owned(),
+            ),
+        };
+        let mut reports: Vec<_> = fleet.unknown_accounts.iter().map(unknown).collect();
         for (partition, record) in &fleet.accounts {
             let About::Account { account } = &record.about else {
                 continue;

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::{Action, Effect, ObjectSet, RuleName, When, storage};
 use crate::domain::model::{
     Tags,
-    text::{abridged, counted, inline, listed, quoted, visible},
+    text::{abridged, counted, inline, listed, quoted, some_of, visible},
     time::utc_date,
 };
 
@@ -151,9 +151,6 @@ pub fn actions<'a>(
     (!clauses.is_empty()).then(|| clauses.join("; "))
 }
 
-/// More than this many ids in one sentence help nobody.
-const MAX_RULES: usize = 10;
-
 /// `the rule "a"`, or `the rules "a" and #2`.
 pub fn rules(names: &[RuleName]) -> String {
     let shown = |name: &RuleName| name.id.as_deref().map_or_else(|| name.label(), quoted);
@@ -161,11 +158,7 @@ pub fn rules(names: &[RuleName]) -> String {
 }
 
 /// The same, of ids that are fit to print.
-pub fn rule_ids(mut ids: Vec<String>) -> String {
+pub fn rule_ids(ids: Vec<String>) -> String {
     let noun = if ids.len() > 1 { "rules" } else { "rule" };
-    if let rest @ 1.. = ids.len().saturating_sub(MAX_RULES) {
-        ids.truncate(MAX_RULES);
-        ids.push(format!("{rest} more"));
-    }
-    format!("the {noun} {}", listed(ids, "and"))
+    format!("the {noun} {}", some_of(ids))
 }

@@ -6,6 +6,8 @@ use std::borrow::Cow;
 const MAX_QUOTE_LENGTH: usize = 120;
 const MAX_TAG_VALUE_LENGTH: usize = 256;
 const MAX_ERROR_LENGTH: usize = 800;
+/// More names than this in one sentence help nobody.
+const MAX_NAMED: usize = 10;
 
 /// Spells out every character that could move the cursor, start a line or reorder the text around it.
 pub fn visible(text: &str) -> Cow<'_, str> {
@@ -130,6 +132,21 @@ pub fn listed(items: impl IntoIterator<Item = impl ToString>, conjunction: &str)
         Some(last) if !items.is_empty() => format!("{} {conjunction} {last}", items.join(", ")),
         last => last.unwrap_or_default(),
     }
+}
+
+/// "a, b and 3 more".
+pub fn listed_up_to(items: impl IntoIterator<Item = impl ToString>, most: usize) -> String {
+    let mut items = items.into_iter();
+    let mut named: Vec<String> = items.by_ref().take(most).map(|it| it.to_string()).collect();
+    if let rest @ 1.. = items.count() {
+        named.push(format!("{} more", grouped(rest as u64)));
+    }
+    listed(named, "and")
+}
+
+/// As many as a sentence can hold, and a count of the rest.
+pub fn some_of(items: impl IntoIterator<Item = impl ToString>) -> String {
+    listed_up_to(items, MAX_NAMED)
 }
 
 /// A length of time in the largest unit that it fills twice.

@@ -29,7 +29,7 @@ pub use self::{
     examine::Scrutiny,
     mistakes::{PolicyError, Warnings},
     scope::{Guard, Scope},
-    sections::rejected_by_s3,
+    sections::{tag_key_fault, tag_value_fault},
     source::PolicySource,
     terms::ExemptionTerms,
     values::{Age, Pattern},

@@ -5,7 +5,7 @@ mod tags;
 
 use std::{collections::BTreeSet, ops::Range};
 
-pub use self::tags::rejected_by_s3;
+pub use self::tags::{tag_key_fault, tag_value_fault};
 use self::{matching::matching, tags::tags};
 use super::{
     Age, Ceiling, Exemption, Floor, LifecycleRules, NamedPolicy, Objects, Policy, PolicySource,
@@ -46,7 +46,7 @@ pub fn policy(fields: &mut Fields) -> Option<Policy> {
     });
     let team_tag = fields.optional("team_tag", |reader, node| {
         let key = reader.words(node, "the key of a tag, such as Team")?;
-        match rejected_by_s3(&key, 1..129) {
+        match tag_key_fault(&key) {
             Some(fault) => reader.refuse(Mistake::new(
                 node.place.clone(),
                 format!("S3 would reject this key: {fault}"),

@@ -26,6 +26,7 @@ pub use self::{
     resolution::resolved,
     settings::{difference, setting_lines},
     undo::Undo,
+    versioning::put_versioning,
     watched::{Standing, Watched},
 };
 use crate::domain::{

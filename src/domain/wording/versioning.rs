@@ -94,6 +94,15 @@ pub fn status_for(state: Versioning) -> Option<&'static str> {
     }
 }
 
+pub fn put_versioning(bucket: &Bucket, status: &str) -> String {
+    let name = shell_word(&bucket.name);
+    let region = shell_word(&bucket.region);
+    format!(
+        "aws s3api put-bucket-versioning --bucket {name} --region {region} \
+         --versioning-configuration Status={status}"
+    )
+}
+
 fn way_to(bucket: &Bucket, mfa_delete: bool, wanted: Versioning, state: Versioning) -> String {
     let Some(status) = status_for(wanted) else {
         let warning = if state == Enabled {
@@ -106,12 +115,7 @@ fn way_to(bucket: &Bucket, mfa_delete: bool, wanted: Versioning, state: Versioni
              objects to a new bucket, or live with it and add a rule that deletes old versions."
         );
     };
-    let name = shell_word(&bucket.name);
-    let region = shell_word(&bucket.region);
-    let command = format!(
-        "aws s3api put-bucket-versioning --bucket {name} --region {region} \
-         --versioning-configuration Status={status}"
-    );
+    let command = put_versioning(bucket, status);
     if !mfa_delete {
         return command;
     }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{Seen, yaml::scalar};
-use crate::domain::policy::rejected_by_s3;
+use crate::domain::policy::{tag_key_fault, tag_value_fault};
 
 const MAX_KEYS: usize = 8;
 /// Values are listed only where they look like a fixed vocabulary: few, and each used this often on average.
@@ -35,9 +35,8 @@ pub fn section(buckets: &[Seen]) -> Vec<String> {
     {
         uses.entry(key).or_default().push(value);
     }
-    let is_users = |key: &str| {
-        !key.to_ascii_lowercase().starts_with("aws:") && rejected_by_s3(key, 1..129).is_none()
-    };
+    let is_users =
+        |key: &str| !key.to_ascii_lowercase().starts_with("aws:") && tag_key_fault(key).is_none();
     let mut uses: Vec<_> = uses.into_iter().filter(|(key, _)| is_users(key)).collect();
     uses.sort_by_key(|(_, values)| Reverse(values.len()));
 
@@ -89,7 +88,7 @@ fn allowed(values: &[&str]) -> String {
         && distinct.len() * USES_OF_A_VALUE <= values.len()
         && distinct
             .iter()
-            .all(|value| rejected_by_s3(value, 0..257).is_none());
+            .all(|value| tag_value_fault(value).is_none());
     if is_vocabulary {
         return list(distinct);
     }

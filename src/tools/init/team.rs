@@ -8,7 +8,7 @@ use crate::domain::{
         team::team_named,
         text::{counted, grouped},
     },
-    policy::rejected_by_s3,
+    policy::tag_key_fault,
 };
 
 /// The last word of such a key, the likeliest first. An owner is often one person.
@@ -50,7 +50,7 @@ pub fn proposal(buckets: &[Seen]) -> Vec<String> {
 
 /// Its place in [`ENDINGS`]. `acme:owning-team` and `OwningTeam` end in the word "team", and `upstream` does not.
 fn likelihood(key: &str) -> Option<usize> {
-    if rejected_by_s3(key, 1..129).is_some() || key != key.trim() {
+    if tag_key_fault(key).is_some() || key != key.trim() {
         return None;
     }
     let mut previous = ' ';

@@ -1,6 +1,6 @@
 //! The grammar of `tags`.
 
-use std::ops::Range;
+use std::ops::RangeInclusive;
 
 use crate::domain::{
     model::text::quoted,
@@ -29,7 +29,7 @@ fn tag_protection(reader: &mut Reader, pair: &Pair) -> Option<TagProtection> {
         reader
             .mistakes
             .push(Mistake::new(pair.place.clone(), cause));
-    } else if let Some(fault) = rejected_by_s3(&pair.key, 1..129) {
+    } else if let Some(fault) = tag_key_fault(&pair.key) {
         reader.mistakes.push(Mistake::new(
             pair.place.clone(),
             format!("S3 would reject this key: {fault}"),
@@ -53,7 +53,7 @@ fn tag_protection(reader: &mut Reader, pair: &Pair) -> Option<TagProtection> {
 
 fn pinned_value(reader: &mut Reader, node: &Node) -> Option<String> {
     let value = reader.text(node)?;
-    match rejected_by_s3(&value, 0..257) {
+    match tag_value_fault(&value) {
         Some(fault) => reader.refuse(Mistake::new(
             node.place.clone(),
             format!("S3 would reject this value: {fault}"),
@@ -62,7 +62,16 @@ fn pinned_value(reader: &mut Reader, node: &Node) -> Option<String> {
     }
 }
 
-pub fn rejected_by_s3(text: &str, lengths: Range<usize>) -> Option<String> {
+/// Why S3 would reject this as a tag's key, if it would.
+pub fn tag_key_fault(key: &str) -> Option<String> {
+    tag_fault(key, 1..=128)
+}
+
+pub fn tag_value_fault(value: &str) -> Option<String> {
+    tag_fault(value, 0..=256)
+}
+
+fn tag_fault(text: &str, lengths: RangeInclusive<usize>) -> Option<String> {
     let allowed = |c: &char| {
         c.is_alphanumeric() || (c.is_whitespace() && !c.is_control()) || "_.:/=+-@".contains(*c)
     };
@@ -75,8 +84,8 @@ pub fn rejected_by_s3(text: &str, lengths: Range<usize>) -> Option<String> {
     (!lengths.contains(&text.chars().count())).then(|| {
         format!(
             "it must have {} to {} characters",
-            lengths.start,
-            lengths.end - 1
+            lengths.start(),
+            lengths.end()
         )
     })
 }

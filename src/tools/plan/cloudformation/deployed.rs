@@ -238,7 +238,7 @@ impl DescribedStack {
             };
             (name.clone(), value)
         };
-        // No tag can have a real `?`. A change set that changes such a tag says so itself.
+        // No tag can have a real `?`.
         let tag = |(key, text): (&String, &String)| {
             if text.contains('?') {
                 (key.clone(), Value::stable(Gap::Garbled, text))
