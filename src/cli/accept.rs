@@ -107,6 +107,7 @@ impl AcceptCommand {
                 &bucket,
                 &deployment.flags,
                 disarmed,
+                &stored.record.open_findings(),
             ))?;
         }
         ensure!(

@@ -113,7 +113,12 @@ pub async fn run(
         .filter(|(_, change)| change.difference.setting == Setting::Lifecycle)
     {
         if let Some(disarmed) = record.braked_rules() {
-            text += &wording::brake::how_to_switch_on(change.bucket, &deployment.flags, &disarmed);
+            text += &wording::brake::how_to_switch_on(
+                change.bucket,
+                &deployment.flags,
+                &disarmed,
+                &record.open_findings(),
+            );
         }
     }
     output::print(&text)?;

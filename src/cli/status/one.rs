@@ -51,12 +51,31 @@ impl StatusCommand {
         }
         let accepted = record.accepted();
         let present = only.present.clone();
-        let mut text = only.text() + &compared(&accepted, &present, Timestamp::now()) + "\n";
+        // `accept` takes braked rules as their author wrote them, so that is what must stand beside the fingerprint.
+        let mut authored = present.clone();
+        if let Some(braked) = record.braked_in(&present) {
+            authored.lifecycle = Some(braked.read().clone());
+        }
+        let comparison = compared(&accepted, &authored, &present, Timestamp::now());
+        let mut text = only.text() + &comparison + "\n";
         if let Some(fingerprint) = &only.fingerprint {
             text += &format!("Fingerprint {fingerprint}\n");
-            if accepted != present {
+            let mut acceptable = authored.clone();
+            if record.has_forbidden_rules() {
+                notes.push(
+                    "Nobody can accept these rules: they newly break a floor with `brake`."
+                        .to_owned(),
+                );
+                acceptable.lifecycle = accepted.lifecycle.clone();
+            }
+            if accepted != acceptable {
+                let braked = match acceptable.lifecycle == authored.lifecycle && authored != present
+                {
+                    true => ", with what the brake switched off",
+                    false => "",
+                };
                 notes.push(format!(
-                    "To accept the present state:\n  bucketwatch accept {} --fingerprint {fingerprint}{} --reason 'WHY'",
+                    "To accept the present state{braked}:\n  bucketwatch accept {} --fingerprint {fingerprint}{} --reason 'WHY'",
                     bucket.name, deployment.flags
                 ));
             }
@@ -74,6 +93,9 @@ impl StatusCommand {
                 {
                     only.insert("accepted".into(), json!(accepted));
                     only.insert("present".into(), json!(present));
+                    if authored != present {
+                        only.insert("present_without_brake".into(), json!(authored));
+                    }
                 }
                 output::print_json(&whole)?;
             }
@@ -100,22 +122,33 @@ pub fn print_accepted_lifecycle(record: &Record) -> Result<Exit> {
     Ok(Exit::Clean)
 }
 
-/// Each setting in words, as a diff from the accepted state to the present one.
-fn compared(accepted: &Settings, present: &Settings, now: Timestamp) -> String {
+/// Each setting in words, as a diff from the accepted state to the present one as its author wrote it.
+fn compared(
+    accepted: &Settings,
+    authored: &Settings,
+    present: &Settings,
+    now: Timestamp,
+) -> String {
     let mut text = format!(
         "{} and {}\n",
         output::bad("- accepted"),
         output::good("+ present")
     );
     for &setting in Setting::VARIANTS {
-        let [before, after] = [accepted, present].map(|it| in_words(setting, it, now));
+        let [before, after, in_force] =
+            [accepted, authored, present].map(|it| in_words(setting, it, now));
         text += &format!("{}\n", output::bold(&capitalized(&setting.to_string())));
         for line in before.union(&after) {
-            text += &match (before.contains(line), after.contains(line)) {
-                (true, true) => format!("  {line}\n"),
-                (true, false) => format!("{} {line}\n", output::bad("-")),
-                (false, _) => format!("{} {line}\n", output::good("+")),
+            let sign = match (before.contains(line), after.contains(line)) {
+                (true, true) => " ".to_owned(),
+                (true, false) => output::bad("-"),
+                (false, _) => output::good("+"),
             };
+            let remark = match after.contains(line) && !in_force.contains(line) {
+                true => " (switched off by the brake)",
+                false => "",
+            };
+            text += &format!("{sign} {line}{remark}\n");
         }
     }
     text
@@ -126,5 +159,30 @@ fn in_words(setting: Setting, settings: &Settings, now: Timestamp) -> BTreeSet<S
         None => ["(not known)".to_owned()].into(),
         Some(lines) if lines.is_empty() => ["(none)".to_owned()].into(),
         Some(lines) => lines,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::lifecycle::{
+        Disarmed,
+        testing::{now, rules},
+    };
+
+    #[test]
+    fn a_braked_rule_is_shown_since_accepting_takes_it() {
+        let logs = json!({"Prefix": "logs/", "Expiration": {"Days": 30}});
+        let harmful = rules(json!([logs, {"Expiration": {"Days": 1}}]));
+        let braked = Disarmed::new(harmful.clone(), [1]).written();
+        let [accepted, authored, present] =
+            [rules(json!([logs])), harmful, braked].map(|rules| Settings {
+                lifecycle: Some(rules),
+                ..Settings::default()
+            });
+        let text = compared(&accepted, &authored, &present, now());
+        let braked = " all objects expire after 1 day (switched off by the brake)\n";
+        assert!(text.contains(braked), "{text}");
+        assert!(text.contains("\n  objects under \"logs/\" expire after 30 days\n"));
     }
 }

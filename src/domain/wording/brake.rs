@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{
-    Watched,
+    Undo, Watched,
     repair::actor,
     undo::{put_command, put_from_file},
 };
@@ -11,7 +11,7 @@ use crate::domain::{
     checks::Violation,
     lifecycle::{Action, Disarmed, Effects, RuleName, anything_sooner, words},
     model::{
-        Brake, BrakeState, Bucket, Lifecycle, Versioning,
+        Brake, BrakeState, Bucket, Finding, Lifecycle, Versioning,
         text::{capitalized, listed, quoted, shell_word},
     },
 };
@@ -100,9 +100,22 @@ pub fn headline(brake: &Brake) -> String {
     }
 }
 
-/// For a person who has just accepted rules that the brake has switched off.
-pub fn how_to_switch_on(bucket: &Bucket, command_flags: &str, disarmed: &Disarmed) -> String {
+/// For a person who has just accepted rules that the brake has switched off. `open` are the bucket's findings.
+pub fn how_to_switch_on(
+    bucket: &Bucket,
+    command_flags: &str,
+    disarmed: &Disarmed,
+    open: &[Finding],
+) -> String {
     let off = words::rules(&disarmed.names());
+    if open.iter().any(|finding| finding.check.is_floor()) {
+        return format!(
+            "The brake has switched off {off} of {}. No command to switch it on is offered, since \
+             the rules break a floor: mend them, or change the floor. Now that they are accepted, the \
+             brake will not stop them again.\n",
+            bucket.name
+        );
+    }
     let commands = match put_command(bucket, disarmed.read()) {
         Some(command) => vec![command],
         None => {
@@ -157,11 +170,14 @@ impl Braking<'_> {
                 keeps_trying(watched.actor)
             ));
         }
-        advice.push(if violation.can_be_accepted() {
-            "Put the accepted rules back or, if the change was meant, accept it.".to_owned()
-        } else {
-            "Put the accepted rules back, or others that keep to the floor. Nobody can accept rules that break it.".to_owned()
-        });
+        let way_on = match (violation.can_be_accepted(), &watched.undo) {
+            (true, _) => "Put the accepted rules back or, if the change was meant, accept it.",
+            (false, Some(Undo::BreaksFloor)) => "Put rules that keep to the floor.",
+            (false, _) => {
+                "Put the accepted rules back, or others that keep to the floor. Accepting does not lift a floor."
+            }
+        };
+        advice.push(way_on.to_owned());
         advice.join(" ")
     }
 
@@ -237,5 +253,29 @@ fn keeps_trying(who: Option<&str>) -> String {
     match who {
         Some(_) => actor(who),
         None => capitalized(&actor(None)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::domain::{
+        lifecycle::testing::rules,
+        model::{Check, Severity},
+    };
+
+    #[test]
+    fn no_command_switches_on_rules_that_break_a_floor() {
+        let bucket = Bucket::new("data", "111122223333", "eu-west-1");
+        let disarmed = Disarmed::new(rules(json!([{"Expiration": {"Days": 1}}])), [0]);
+        let offers_command = |check| {
+            let open = [Finding::new(check, "", Severity::Critical, "all")];
+            how_to_switch_on(&bucket, "", &disarmed, &open).contains("aws s3api")
+        };
+        assert!(offers_command(Check::LifecycleWidened));
+        assert!(!offers_command(Check::ExpiresTooSoon));
+        assert!(!offers_command(Check::ArchivedTooSoon));
     }
 }

@@ -33,30 +33,32 @@ pub fn consequence(loss: Loss) -> String {
 /// The same, once the brake has stopped the rules.
 pub fn averted(loss: Loss) -> String {
     let sentence = match loss {
-        Loss::Archived => "Otherwise each would have needed a restore before it could be read.",
+        Loss::Archived => {
+            "Without the brake each would have needed a restore before it could be read."
+        }
         Loss::VersionDeleted | Loss::NewVersionDeleted => {
-            "Otherwise they would have been deleted for good."
+            "Without the brake they would have been deleted for good."
         }
         Loss::ExpiredUnversioned => {
-            "Otherwise they would have been lost for good: the bucket has no versioning."
+            "Without the brake they would have been lost for good: the bucket has no versioning."
         }
         Loss::ExpiredWhileSuspended | Loss::ExpiredWhileNotEnabled => {
-            "Otherwise they would have been lost for good, unless written while versioning was enabled."
+            "Without the brake they would have been lost for good, unless written while versioning was enabled."
         }
         Loss::ExpiredVersioningUnknown => {
-            "Otherwise they might have been lost for good: the bucket's versioning is not known."
+            "Without the brake they might have been lost for good: the bucket's versioning is not known."
         }
         Loss::Hidden {
             deleted_after: None,
             ..
-        } => "Otherwise they would have been hidden behind delete markers.",
+        } => "Without the brake they would have been hidden behind delete markers.",
         Loss::Hidden {
             deleted_after: Some(days),
             ..
         } => {
             let days = counted(days.into(), "day");
             return format!(
-                "Otherwise they would have been hidden, and lost for good {days} later."
+                "Without the brake they would have been hidden, and lost for good {days} later."
             );
         }
     };

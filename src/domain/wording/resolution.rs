@@ -3,7 +3,7 @@
 use crate::domain::{
     lifecycle::{RuleName, words},
     model::{
-        Check, Fate, Finding, Resolution, Severity, Status,
+        Brake, Check, Fate, Finding, Resolution, Severity, Status,
         text::{duration, quoted},
     },
 };
@@ -31,12 +31,16 @@ pub fn resolved(
         None => "account",
     };
     let exposed = duration(exposed_seconds);
+    let consequence = match was.brake.as_ref().is_some_and(Brake::has_stopped_all) {
+        true => format!("The finding was open for {exposed}, and the brake had stopped the rules."),
+        false => format!("The {whose} was exposed for {exposed}."),
+    };
     let may_rescue = !matches!(resolution, Resolution::Accepted | Resolution::Deleted);
     Finding {
         status: Status::Resolved,
         resolution: Some(resolution),
         exposed_seconds: Some(exposed_seconds),
-        consequence: Some(format!("The {whose} was exposed for {exposed}.")),
+        consequence: Some(consequence),
         fix: what_is_left(&was, resolution, still_off),
         before: (resolution == Resolution::Fixed).then_some(was.summary),
         summary,

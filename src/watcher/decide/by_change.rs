@@ -16,8 +16,12 @@ const MAX_REMEMBERED: usize = 8;
 impl Record {
     /// What the brake has switched off in the rules that were last read.
     pub fn braked_rules(&self) -> Option<Disarmed> {
-        let rules = self.last_read().lifecycle?;
-        self.braked(&RulesId::of(&rules))
+        self.braked_in(&self.last_read())
+    }
+
+    /// The same for another read, such as a person's own.
+    pub fn braked_in(&self, read: &Settings) -> Option<Disarmed> {
+        self.braked(&RulesId::of(read.lifecycle.as_ref()?))
     }
 
     /// The last read, with the rules that the brake switched off as their author wrote them.
