@@ -226,7 +226,6 @@ fn wrong_input_names_its_cause_and_exits_with_2() {
             "invoke --policy @policy.yaml @demo/sandbox.json",
             "is not an event",
         ),
-        ("status", "Give --stack NAME"),
         ("accept data --fingerprint f --reason=", "say why"),
     ];
     for (arguments, cause) in cases {

@@ -25,13 +25,12 @@ use crate::{
     },
 };
 
-/// For the commands that need a stack, and cannot do with variables.
 pub const DEFAULT_STACK: &str = "bucketwatch";
 const MAX_REASON_LENGTH: usize = 1_000;
 
 #[derive(Args)]
 pub struct Stack {
-    /// The deployment's CloudFormation stack [default: the variables STATE_TABLE and QUEUE_URL]
+    /// The deployment's CloudFormation stack [default: bucketwatch, unless STATE_TABLE and QUEUE_URL are set]
     #[arg(long, value_name = "NAME")]
     pub stack: Option<String>,
 }
@@ -51,13 +50,23 @@ impl Stack {
         self.stack.is_some() || Variables::of_process().get("STATE_TABLE").is_some()
     }
 
+    /// For a command that can also do without a deployment. If none was named and none is found, the error ends with
+    /// the other ways.
+    pub async fn find_or_advise(&self, login: &Login, other_ways: &str) -> Result<Deployment> {
+        match self.find(login).await {
+            Err(cause) if !self.is_named() => bail!("{cause:#}. Give --stack NAME, {other_ways}"),
+            found => found,
+        }
+    }
+
     pub async fn find(&self, login: &Login) -> Result<Deployment> {
         let mut variables = Variables::of_process();
-        if !self.is_named() {
-            bail!("which deployment? Give --stack NAME, or set STATE_TABLE and QUEUE_URL");
-        }
+        let name = match self.is_named() {
+            true => self.stack.as_deref(),
+            false => Some(DEFAULT_STACK),
+        };
         let (mut aws, mut described) = (login.aws().await?, BTreeMap::new());
-        if let Some(name) = &self.stack {
+        if let Some(name) = name {
             described = aws.stack(name).await.with_context(|| {
                 format!("cannot find the stack {} in {}", quoted(name), aws.region)
             })?;

@@ -7,7 +7,7 @@ use std::{
     rc::Rc,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::Args;
 use jiff::Timestamp;
 
@@ -143,9 +143,8 @@ impl ImpactCommand {
     }
 
     async fn locate(&self, login: &Login, now: Timestamp) -> Result<Located> {
-        if self.before.is_some() || !self.stack.is_named() {
-            let advice = "compared with what? Give --stack NAME for the accepted rules, --before FILE or --lifecycle FILE";
-            ensure!(self.before.is_some() || self.lifecycle.is_some(), advice);
+        let is_against_present = self.lifecycle.is_some() && !self.stack.is_named();
+        if self.before.is_some() || is_against_present {
             let aws = login.aws().await?;
             let bucket = Bucket::new(&self.bucket, &aws.caller()?.account, &aws.region);
             return Ok(Located {
@@ -155,7 +154,10 @@ impl ImpactCommand {
                 past: Past::default(),
             });
         }
-        let deployment = self.stack.find(login).await?;
+        let deployment = self
+            .stack
+            .find_or_advise(login, "--before FILE or --lifecycle FILE")
+            .await?;
         let (bucket, stored) = deployment.known(&self.bucket).await?;
         let accepted = stored.record.accepted();
         accepted

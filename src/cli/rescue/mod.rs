@@ -162,11 +162,8 @@ impl RescueCommand {
             let dossier = Dossier::read(path, &self.bucket)?;
             return Ok((login.aws().await?, dossier));
         }
-        ensure!(
-            self.stack.is_named(),
-            "which incident? Give --stack NAME, or --from FILE, or --before FILE --harmful FILE --since TIME"
-        );
-        let deployment = self.stack.find(login).await?;
+        let other_ways = "or --from FILE, or --before FILE --harmful FILE --since TIME";
+        let deployment = self.stack.find_or_advise(login, other_ways).await?;
         let dossier = Dossier::fetch(&deployment, &self.bucket, now).await?;
         Ok((deployment.aws, dossier))
     }
