@@ -29,6 +29,9 @@ pub enum Gap {
     MayBeIgnoredByProvider,
 
     // Of CloudFormation.
+    /// A type or a key, as it is written.
+    Misspelled(String),
+    NotADate(String),
     NoValue(String),
     Masked(String),
     FromParameterStore(String),
@@ -97,6 +100,16 @@ impl fmt::Display for Gap {
             Self::MayBeIgnoredByProvider => write!(
                 f,
                 "The plan does not show which tags the provider's ignore_tags leaves out."
+            ),
+            Self::Misspelled(name) => write!(
+                f,
+                "CloudFormation knows no {}. Check its spelling and letter case, and look for no-break spaces.",
+                quoted(name)
+            ),
+            Self::NotADate(name) => write!(
+                f,
+                "{} is not a date such as 2027-03-01T00:00:00Z.",
+                quoted(name)
             ),
             Self::NoValue(name) => write!(
                 f,

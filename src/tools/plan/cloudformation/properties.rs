@@ -76,7 +76,10 @@ fn number<T: FromStr>(parent: &Value, name: &str) -> Known<Option<T>> {
 }
 
 fn date(parent: &Value, name: &str) -> Known<Option<Timestamp>> {
-    scalar(parent, name, parse_instant)
+    scalar(parent, name, parse_instant).map_err(|gap| match gap {
+        Gap::NotUnderstood(_) => Gap::NotADate(name.to_owned()),
+        unknown => unknown,
+    })
 }
 
 fn object<'a>(parent: &'a Value, name: &str) -> Known<Option<&'a Value>> {
@@ -169,7 +172,7 @@ impl RuleReader {
             return Err(gap_in(rule, "Rules"));
         };
         if let Some(odd) = fields.keys().find(|key| !RULE_KEYS.contains(&key.as_str())) {
-            return Err(Gap::NotUnderstood(odd.clone()));
+            return Err(Gap::Misspelled(odd.clone()));
         }
         Ok(Rule {
             id: rule.field("Id").as_text().map(str::to_owned),

@@ -2,8 +2,11 @@
 
 use serde_json::json;
 
-use super::{new_stack, with_rule};
-use crate::tools::plan::{Kind, Name};
+use super::{EMPTY, FLOOR, judged, new_stack, update, with_rule};
+use crate::tools::plan::{
+    Kind, Name,
+    testing::{only_policy, verdicts},
+};
 
 const SECTIONS: &str = "
 Parameters:
@@ -168,4 +171,37 @@ fn what_would_never_end_is_refused() {
         let error = format!("{:#}", new_stack(&template).err().unwrap());
         assert!(error.contains(cause), "{error}");
     }
+}
+
+#[test]
+fn a_name_that_is_nearly_right_is_not_judged() {
+    let clean = with_rule("ExpirationInDays: 1");
+    assert_eq!(judged(EMPTY, &clean, FLOOR), "b: expires-too-soon");
+    for (right, typed) in [
+        ("LifecycleConfiguration", "lifecycleConfiguration"),
+        ("LifecycleConfiguration", "LifecycleConfiguraton"),
+        ("LifecycleConfiguration", "\u{a0}LifecycleConfiguration"),
+        ("Properties", "properties"),
+        ("ExpirationInDays", "ExpirationInDay"),
+        ("AWS::S3::Bucket", "AWS::S3::Bucket\u{a0}"),
+        ("AWS::S3::Bucket", "“AWS::S3::Bucket”"),
+    ] {
+        let plan = update(EMPTY, &clean.replace(right, typed));
+        let verdicts = verdicts(&plan, &only_policy(FLOOR));
+        let mut reasons = verdicts.iter().flat_map(|verdict| &verdict.not_judged);
+        assert!(
+            reasons.any(|it| it.changed && it.reason.contains(typed)),
+            "{typed}"
+        );
+    }
+    let other = clean.replace("AWS::S3::Bucket", "AWS::S3::BucketPolicy");
+    assert_eq!(judged(EMPTY, &other, FLOOR), "");
+}
+
+#[test]
+fn a_date_in_another_spelling_is_shown_the_right_one() {
+    let plan = update(EMPTY, &with_rule("ExpirationDate: 01/03/2027"));
+    let verdicts = verdicts(&plan, &only_policy(FLOOR));
+    let reason = &verdicts[0].not_judged[0].reason;
+    assert!(reason.contains("a date such as 2027-03-01"), "{reason}");
 }

@@ -13,7 +13,10 @@ use super::{
     template::Tree,
 };
 use crate::{
-    domain::{model::text::inline, policy::yaml::Pair},
+    domain::{
+        model::text::inline,
+        policy::yaml::{Node, Pair},
+    },
     tools::plan::{Gap, Source},
 };
 
@@ -27,6 +30,28 @@ const PROPERTIES: [&str; 7] = [
     "Tags",
     "VersioningConfiguration",
 ];
+
+/// Whether `typed` differs from `meant` only by letter case, by stray spaces or quotes, or by one slip of the finger.
+/// CloudFormation would refuse it, but what it stands for must not pass as absent.
+fn is_misspelling(typed: &str, meant: &str) -> bool {
+    let letters = |text: &str| -> String {
+        let kept = text.chars().filter(char::is_ascii_alphanumeric);
+        kept.map(|letter| letter.to_ascii_lowercase()).collect()
+    };
+    typed != meant && strsim::osa_distance(&letters(typed), &letters(meant)) <= 1
+}
+
+/// The first key of a bucket that is nearly one of those that are read.
+fn misspelled_key(resource: &Node) -> Option<&str> {
+    let outer = resource.pairs().iter().map(|pair| pair.key.as_str());
+    let mut outer = outer.filter(|key| is_misspelling(key, "Properties"));
+    outer.next().or_else(|| {
+        let inner = resource.field("Properties")?.pairs().iter();
+        inner
+            .map(|pair| pair.key.as_str())
+            .find(|key| PROPERTIES.iter().any(|meant| is_misspelling(key, meant)))
+    })
+}
 
 /// Reads the template of a nested stack. `None` if there is no such file.
 pub type ReadTemplate<'a> = &'a dyn Fn(&Path) -> Result<Option<Rc<Template>>>;
@@ -153,6 +178,9 @@ impl<'a> StackReader<'a> {
                 (Some(kind), _) if kind.ends_with("::MODULE") => {
                     Some(Gap::NoTemplate("a module is not read"))
                 }
+                (Some(kind), _) if is_misspelling(kind, BUCKET) => {
+                    Some(Gap::Misspelled(kind.to_owned()))
+                }
                 (Some(kind), _) if kind != BUCKET && !is_stack => continue,
                 (_, Some(call)) => Some(Gap::Macro(call.macro_name().to_owned())),
                 (None, None) => Some(Gap::NotUnderstood("Type".to_owned())),
@@ -235,6 +263,10 @@ impl<'a> StackReader<'a> {
             confirmed: PROPERTIES.into_iter().filter(stays).collect(),
             ..Declared::default()
         };
+        if let Some(key) = misspelled_key(&entry.pair.value) {
+            bucket.properties = Value::volatile(Gap::Misspelled(key.to_owned()));
+            return Ok(bucket);
+        }
         let Some(written) = entry.pair.value.field("Properties") else {
             return Ok(bucket);
         };
