@@ -241,7 +241,7 @@ impl Reader {
 
     pub fn days(&mut self, node: &Node) -> Option<u64> {
         self.scalar(node, "a whole number of days", |text| {
-            text.parse::<u32>().ok().map(u64::from)
+            whole::<u32>(text).map(u64::from)
         })
     }
 
@@ -249,15 +249,15 @@ impl Reader {
         self.scalar(
             node,
             "a whole number of days, or `forever`",
-            |text| match text.parse::<u32>() {
-                Ok(days) => Some(Age(days.into())),
-                Err(_) => text.eq_ignore_ascii_case("forever").then_some(Age::FOREVER),
+            |text| match whole::<u32>(text) {
+                Some(days) => Some(Age(days.into())),
+                None => text.eq_ignore_ascii_case("forever").then_some(Age::FOREVER),
             },
         )
     }
 
     pub fn bytes(&mut self, node: &Node) -> Option<u64> {
-        self.scalar(node, "a whole number of bytes", |text| text.parse().ok())
+        self.scalar(node, "a whole number of bytes", whole)
     }
 
     pub fn switch(&mut self, node: &Node) -> Option<bool> {
@@ -292,4 +292,9 @@ impl Reader {
             self.refuse(mistake.suggesting(&typed, &choices))
         })
     }
+}
+
+/// A program that writes a policy may put `30.0` for 30. `30.000` is refused, since that is thirty thousand to some.
+fn whole<T: FromStr>(text: &str) -> Option<T> {
+    text.strip_suffix(".0").unwrap_or(text).parse().ok()
 }

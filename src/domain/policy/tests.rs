@@ -116,6 +116,12 @@ fn a_file_that_is_no_policy_says_why() {
         ("a: &a [*a]", "its own anchor"),
         ("[a]: b", "a key must be text"),
         ("<<: 1", "merges maps"),
+        ("```yaml\nversion: 1\n```", "line 1 is a code fence"),
+        ("// ours\n{\"version\": 1}", "line 1 is a `//` comment"),
+        (
+            "policies: {lifecycle: {keep: {days: 1.000}}}",
+            "a whole number of days",
+        ),
         (
             "---\nversion:\u{a0}1\npolicies: []",
             "line 2 has a no-break space",
@@ -386,4 +392,13 @@ fn a_policy_is_known_to_match_by_tags_by_its_name() {
         ["a", "b", "c"].map(|name| policy.matches_by_tags(name)),
         [true, false, false]
     );
+}
+
+#[test]
+fn a_whole_number_may_have_a_point() {
+    let text = "version: 1.0\npolicies: {name: a, lifecycle: {keep: {days: 30.0}, abort_uploads_within_days: 7.0}}";
+    let policy = Policy::parse("policy.yaml", text).unwrap();
+    let lifecycle = &policy.policies[0].lifecycle;
+    assert_eq!(lifecycle.keep[0].days, Some(Age(30)));
+    assert_eq!(lifecycle.abort_uploads_within_days, Some(7));
 }

@@ -96,15 +96,8 @@ pub fn parse_as(
         let (event, span) = event.map_err(|error| {
             let at = error.marker().byte_offset().unwrap_or(0);
             let mistake = Mistake::new(at..at, format!("this is not valid YAML: {}", error.info()));
-            // Text that is copied from a web page or a chat has them, and nothing shows it.
-            match source
-                .lines()
-                .zip(1..)
-                .find(|(line, _)| line.contains('\u{a0}'))
-            {
-                Some((_, number)) => mistake.help(format!(
-                    "line {number} has a no-break space; type a plain one"
-                )),
+            match likely_cause(source) {
+                Some(cause) => mistake.help(cause),
                 None => mistake,
             }
         })?;
@@ -115,6 +108,23 @@ pub fn parse_as(
             0..0,
             format!("the file is empty: it needs {}", dialect.needs),
         )
+    })
+}
+
+/// What text that is copied from a web page, a chat or an editor brings along. The parser stumbles over it, often on a
+/// later line.
+fn likely_cause(source: &str) -> Option<String> {
+    source.lines().zip(1..).find_map(|(line, number)| {
+        let cause = if line.contains('\u{a0}') {
+            "has a no-break space; type a plain one"
+        } else if line.starts_with("```") {
+            "is a code fence of Markdown; remove it"
+        } else if line.trim_start().starts_with("//") {
+            "is a `//` comment, which neither YAML nor JSON has"
+        } else {
+            return None;
+        };
+        Some(format!("line {number} {cause}"))
     })
 }
 
