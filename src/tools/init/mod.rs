@@ -20,6 +20,9 @@ use crate::domain::{
 /// A bucket's name, and what could be read of it. What could not be read meets no demand.
 pub type Seen<'a> = (&'a str, Settings);
 
+/// The start of the names that `deploy` and `drill` give their buckets by default.
+const OWN_BUCKETS: &str = "bucketwatch-";
+
 pub fn policy(buckets: &[Seen], now: Timestamp) -> String {
     let mut lines = vec![
         format!(
@@ -41,13 +44,8 @@ pub fn policy(buckets: &[Seen], now: Timestamp) -> String {
         "      # To let one role change the rules, write: {owners: [\"arn:aws:iam::*:role/NAME\"]}".into(),
         "      protect: true".into(),
     ]);
-    let slowest_abort = buckets.iter().try_fold(0, |days, (_, settings)| {
-        Some(days.max(aborts_within(settings)?))
-    });
-    if let Some(days @ 1..) = slowest_abort {
-        lines.push(format!("      abort_uploads_within_days: {days}"));
-    }
-    lines.extend(tags::section(buckets));
+    lines.extend(tags::protected(buckets));
+    lines.extend(conventions(buckets));
 
     let versioned = Names::of(buckets, |settings| {
         settings.versioning == Some(Versioning::Enabled)
@@ -72,6 +70,36 @@ pub fn policy(buckets: &[Seen], now: Timestamp) -> String {
         floor,
     ));
     lines.join("\n") + "\n"
+}
+
+/// What every bucket has today. The buckets that a deploy makes lack it, and must not be the first findings.
+fn conventions(buckets: &[Seen]) -> Vec<String> {
+    let users = buckets
+        .iter()
+        .filter(|(name, _)| !name.starts_with(OWN_BUCKETS));
+    let buckets: Vec<Seen> = users.cloned().collect();
+    let mut demands = Vec::new();
+    let slowest_abort = buckets.iter().try_fold(0, |days, (_, settings)| {
+        Some(days.max(aborts_within(settings)?))
+    });
+    if let Some(days @ 1..) = slowest_abort {
+        demands.push("    lifecycle:".to_owned());
+        demands.push(format!("      abort_uploads_within_days: {days}"));
+    }
+    demands.extend(tags::required(&buckets));
+    if demands.is_empty() {
+        return demands;
+    }
+    let mut lines = vec![
+        String::new(),
+        "  # Every bucket has these today. Those that bucketwatch makes for itself are left out."
+            .to_owned(),
+        "  - name: conventions".to_owned(),
+        "    match:".to_owned(),
+        format!("      except: {{names: \"{OWN_BUCKETS}*\"}}"),
+    ];
+    lines.extend(demands);
+    lines
 }
 
 fn entry(name: &str, why: &str, names: &Names, body: [&str; 2]) -> Vec<String> {

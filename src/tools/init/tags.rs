@@ -25,8 +25,8 @@ const WORTH_PROTECTING: [&str; 9] = [
     "backup",
 ];
 
-/// The `tags` section of the policy for every bucket, or nothing.
-pub fn section(buckets: &[Seen]) -> Vec<String> {
+/// Each key that a user can set, with its value on every bucket that has it. The most used comes first.
+fn uses<'a>(buckets: &'a [Seen]) -> Vec<(&'a str, Vec<&'a str>)> {
     let mut uses: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     for (key, value) in buckets
         .iter()
@@ -39,47 +39,43 @@ pub fn section(buckets: &[Seen]) -> Vec<String> {
         |key: &str| !key.to_ascii_lowercase().starts_with("aws:") && tag_key_fault(key).is_none();
     let mut uses: Vec<_> = uses.into_iter().filter(|(key, _)| is_users(key)).collect();
     uses.sort_by_key(|(_, values)| Reverse(values.len()));
+    uses
+}
 
+/// A `tags` section with the keys that every bucket has, or nothing.
+pub fn required(buckets: &[Seen]) -> Vec<String> {
+    let uses = uses(buckets);
     let everywhere = uses
         .iter()
         .filter(|(_, values)| values.len() == buckets.len());
-    let required = everywhere.map(|(key, values)| format!("{}: {}", scalar(key), allowed(values)));
-    let matters = |key: &str| {
+    let items = everywhere.map(|(key, values)| format!("{}: {}", scalar(key), allowed(values)));
+    section(&["require:"], items)
+}
+
+/// A `tags` section with the keys that are worth protecting, or nothing.
+pub fn protected(buckets: &[Seen]) -> Vec<String> {
+    let matters = |key: &&str| {
         WORTH_PROTECTING
             .iter()
             .any(|word| key.to_lowercase().contains(word))
     };
-    let protected = uses
-        .iter()
-        .filter(|(key, _)| matters(key))
-        .map(|(key, _)| format!("{}: {{}}", scalar(key)));
-
-    let mut lines = part("require", "Every bucket has these today.", required);
-    lines.extend(part(
-        "protect",
-        "Each keeps its accepted value. `{restore: true}` also puts it back.",
-        protected,
-    ));
-    if !lines.is_empty() {
-        lines.insert(0, "    tags:".to_owned());
-    }
-    lines
+    let keys = uses(buckets).into_iter().map(|(key, _)| key);
+    let items = keys
+        .filter(matters)
+        .map(|key| format!("{}: {{}}", scalar(key)));
+    let why = "# Each keeps its accepted value. `{restore: true}` also puts it back.";
+    section(&[why, "protect:"], items)
 }
 
-fn part(name: &str, why: &str, items: impl Iterator<Item = String>) -> Vec<String> {
-    let items: Vec<String> = items
-        .take(MAX_KEYS)
-        .map(|item| format!("        {item}"))
-        .collect();
+fn section(head: &[&str], items: impl Iterator<Item = String>) -> Vec<String> {
+    let items: Vec<String> = items.take(MAX_KEYS).collect();
     if items.is_empty() {
-        items
-    } else {
-        [
-            vec![format!("      # {why}"), format!("      {name}:")],
-            items,
-        ]
-        .concat()
+        return items;
     }
+    let mut lines = vec!["    tags:".to_owned()];
+    lines.extend(head.iter().map(|line| format!("      {line}")));
+    lines.extend(items.iter().map(|item| format!("        {item}")));
+    lines
 }
 
 fn allowed(values: &[&str]) -> String {

@@ -69,6 +69,21 @@ fn the_policy_catches_what_the_account_does_not_do_today() {
 }
 
 #[test]
+fn the_bucket_that_a_deploy_makes_neither_breaks_the_policy_nor_weakens_it() {
+    let abort = json!([{"AbortIncompleteMultipartUpload": {"DaysAfterInitiation": 7}}]);
+    let users = ("data", settings(Enabled, abort, &[("Team", "search")]));
+    let bare = settings(Unversioned, json!([]), &[]);
+    let own = ("bucketwatch-artifacts-111122223333-eu-west-1", bare.clone());
+    for account in [vec![users.clone()], vec![users, own.clone()]] {
+        let text = policy(&account, now());
+        assert_eq!(broken(&text, own.0, &bare, &bare), []);
+        let mut checks = broken(&text, "new", &bare, &bare);
+        checks.sort();
+        assert_eq!(checks, [Check::TagRequired, Check::UploadsNotAborted]);
+    }
+}
+
+#[test]
 fn the_policy_of_a_large_account_is_short() {
     let names: Vec<String> = (0..3000)
         .map(|n| format!("acme-team{}-{n}", n % 40))
