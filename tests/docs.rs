@@ -21,7 +21,7 @@ fn pages() -> impl Iterator<Item = PathBuf> {
     let docs = fs::read_dir(path("docs"))
         .unwrap()
         .map(|entry| entry.unwrap().path());
-    docs.chain([path("README.md")])
+    docs.chain(["README.md", "CHANGELOG.md"].map(path))
         .filter(|page| page.extension().is_some_and(|extension| extension == "md"))
 }
 
@@ -127,4 +127,95 @@ fn every_key_of_the_policy_is_described() {
             "{key}"
         );
     }
+}
+
+/// The lines of a page that are inside its code blocks, or those that are outside.
+fn lines_of(text: &str, in_code: bool) -> impl Iterator<Item = &str> {
+    let parts = text.split("```").skip(usize::from(in_code));
+    parts.step_by(2).flat_map(str::lines)
+}
+
+/// Whether a file exists and, after a `#`, has the heading to which GitHub gives that anchor.
+fn leads_somewhere(from: &Path, link: &str) -> bool {
+    let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+    let target = match file {
+        "" => from.to_owned(),
+        _ => from.with_file_name(file),
+    };
+    if !target.exists() || anchor.is_empty() {
+        return target.exists();
+    }
+    let is_kept = |c: &char| c.is_alphanumeric() || " -_".contains(*c);
+    lines_of(&read(&target), false)
+        .filter(|line| line.starts_with('#'))
+        .map(|heading| heading.chars().filter(is_kept).collect::<String>())
+        .any(|words| words.trim().replace(' ', "-").to_lowercase() == anchor)
+}
+
+#[test]
+fn every_link_leads_to_a_page_and_its_heading() {
+    for page in pages() {
+        let text = read(&page);
+        let rests = lines_of(&text, false).flat_map(|line| line.split("](").skip(1));
+        for (link, _) in rests.filter_map(|rest| rest.split_once(')')) {
+            let is_sound = link.starts_with("https://") || leads_somewhere(&page, link);
+            assert!(is_sound, "{}: {link}", page.display());
+        }
+    }
+}
+
+#[test]
+fn the_readme_lists_every_page() {
+    let readme = read(&path("README.md"));
+    for entry in fs::read_dir(path("docs")).unwrap() {
+        let link = format!("(docs/{})", entry.unwrap().file_name().display());
+        assert!(readme.contains(&link), "{link}");
+    }
+}
+
+#[test]
+fn every_parameter_of_the_stack_has_a_row() {
+    let template = read(&path("template.yaml"));
+    let page = read(&path("docs/stack.md"));
+    let (_, rest) = template.split_once("\nParameters:\n").unwrap();
+    let names: Vec<&str> = rest
+        .lines()
+        .take_while(|line| !line.starts_with(char::is_alphabetic))
+        .filter_map(|line| line.strip_prefix("  ")?.strip_suffix(':'))
+        .filter(|name| name.starts_with(char::is_alphabetic))
+        .collect();
+    assert!(names.contains(&"Brake"));
+    for name in names {
+        assert!(page.contains(&format!("| `{name}` |")), "{name}");
+    }
+}
+
+/// With `--help` at its end, a command stops once its options and their values have been read.
+#[cfg(feature = "cli")]
+#[test]
+fn every_command_in_the_manual_has_options_that_exist() {
+    let mut found = 0;
+    for page in pages() {
+        let text = read(&page).replace("\\\n", "");
+        for line in lines_of(&text, true) {
+            let line = line.trim_start_matches([' ', '$']);
+            let Some(arguments) = line.strip_prefix("bucketwatch ") else {
+                continue;
+            };
+            let words = shlex::split(arguments).unwrap();
+            let done = std::process::Command::new(env!("CARGO_BIN_EXE_bucketwatch"))
+                .args(words.iter().take_while(|word| !word.starts_with('>')))
+                .arg("--help")
+                .output()
+                .unwrap();
+            let refusal = String::from_utf8_lossy(&done.stderr);
+            assert!(
+                done.status.success(),
+                "{}: {line}\n{refusal}",
+                page.display()
+            );
+            found += 1;
+        }
+    }
+    assert!(found >= 30, "only {found} commands were found");
 }

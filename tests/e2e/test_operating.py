@@ -5,8 +5,10 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from harness import POLICY, Bucket, Cloud, Json, Notices, Result, Stack
-from user import MANUAL, as_operator
+from harness import POLICY, ROOT, Bucket, Cloud, Json, Notices, Result, Stack
+from user import as_operator
+
+MANUAL = (ROOT / "docs/running.md").read_text()
 
 
 def documented(*marks: str) -> str:

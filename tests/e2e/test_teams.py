@@ -9,7 +9,7 @@ from collections.abc import Callable
 from harness import ROOT, Bucket, Inbox, Notices, Result, Stack, wait_for
 from test_operating import as_operator
 
-MANUAL = (ROOT / "docs/teams.md").read_text()
+MANUAL = (ROOT / "docs/fleet.md").read_text()
 PURGE = {"ID": "purge", "Status": "Enabled", "Filter": {"Prefix": ""}, "Expiration": {"Days": 3}}
 
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from harness import ROOT, Notices, Stack
 
-MANUAL = (ROOT / "docs/running.md").read_text()
+RIGHTS = (ROOT / "docs/security.md").read_text()
 QUICK = ("-p", "SettleSeconds=2", "-p", "GraceSeconds=0")
 
 
@@ -82,7 +82,7 @@ def admit(member, home):
 
 def as_operator(cloud, command):
     """The keys of a new user who has only the actions that the manual lists for this command."""
-    rows = re.findall(r"^\| (`\w+:\w.*?) \| .* \| (.*) \|$", MANUAL, re.MULTILINE)
+    rows = re.findall(r"^\| (`\w+:\w.*?) \| .* \| (.*) \|$", RIGHTS, re.MULTILINE)
     actions = [action for listed, uses in rows if f"`{command}`" in uses for action in re.findall(r"\w+:\w+", listed)]
     # The emulator asks for the right to write where the concurrency is only read.
     if "lambda:GetFunctionConcurrency" in actions:
