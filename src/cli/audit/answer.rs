@@ -17,10 +17,13 @@ use crate::{
         report::{Basis, ExemptionList, ListedExemption, Skipped},
         selection::Selection,
     },
-    domain::{model::Bucket, policy::PolicySource},
+    domain::{
+        model::{Bucket, text::counted},
+        policy::PolicySource,
+    },
     watcher::{
         handler::store,
-        record::{Blind, Gap, Presence, Spell},
+        record::{Blind, Entry, Gap, Presence, Spell},
     },
 };
 
@@ -66,16 +69,22 @@ impl Audit {
         let unswept = AccountPeriod::default();
         let mut buckets = Vec::new();
         let mut judged_by = Vec::new();
+        let mut canaries = 0;
         for (partition, file) in files() {
             let Some(bucket) = bucket_of(partition, file) else {
                 continue;
             };
             let account = accounts.get(bucket.account.as_str()).unwrap_or(&unswept);
             let audit = BucketAudit::of(&bucket, file, account, period);
-            if question.takes(&audit, file, account) {
-                judged_by.extend(last_judge(file, period));
-                buckets.push(audit);
+            if !question.takes(&audit, file, account) {
+                continue;
             }
+            if question.buckets.is_empty() && is_deleted_canary(&audit, file) {
+                canaries += 1;
+                continue;
+            }
+            judged_by.extend(last_judge(file, period));
+            buckets.push(audit);
         }
         buckets.sort_by(|a, b| (a.verdict, &a.name).cmp(&(b.verdict, &b.name)));
 
@@ -117,7 +126,7 @@ impl Audit {
             accounts: account_audits,
             exemptions: exemptions.finish(),
             skipped: files().flat_map(|(_, file)| file.skipped.clone()).collect(),
-            notes: notes(period, &buckets),
+            notes: notes(period, &buckets, canaries),
             buckets,
         }
     }
@@ -221,8 +230,25 @@ fn last_judge(file: &File, period: &Period) -> Option<(Timestamp, PolicySource)>
     Some((read_at, watching.judged_by.0.clone()?))
 }
 
-fn notes(period: &Period, buckets: &[BucketAudit]) -> Vec<String> {
+/// Its notices tell, since only a drill's mark in the table makes them a drill's. Anyone could give a bucket such a name.
+fn is_deleted_canary(audit: &BucketAudit, file: &File) -> bool {
+    let is_drills = |entry: &Entry| match entry {
+        Entry::Notice { notice, .. } => Some(notice.drill),
+        _ => None,
+    };
+    let notices: Vec<bool> = file.entries().into_iter().filter_map(is_drills).collect();
+    let is_whole = file.skipped.is_empty();
+    audit.deleted_at.is_some() && is_whole && !notices.is_empty() && !notices.contains(&false)
+}
+
+fn notes(period: &Period, buckets: &[BucketAudit], canaries: u64) -> Vec<String> {
     let mut notes = Vec::new();
+    if canaries > 0 {
+        notes.push(format!(
+            "It leaves out {} that drills made, harmed on purpose and deleted.",
+            counted(canaries, "empty bucket")
+        ));
+    }
     if period.from < period.kept_since {
         let kept_since = period.kept_since;
         notes.push(format!(

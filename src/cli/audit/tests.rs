@@ -299,6 +299,26 @@ fn a_bucket_is_in_the_periods_of_its_life_also_after_its_record_has_gone() {
 }
 
 #[test]
+fn a_drills_canary_is_only_counted_and_its_name_hides_no_other_bucket() {
+    let mut world = watched();
+    for (name, is_drill) in [
+        ("bucketwatch-drill-a", true),
+        ("bucketwatch-drill-b", false),
+    ] {
+        world.setup.is_drill = is_drill;
+        for call in ["CreateBucket", "DeleteBucket"] {
+            let event = world.call_on(name, call, json!({}), "operator");
+            world.send([event]);
+            next_day(&mut world);
+        }
+    }
+    let audit = audit(&world, None, None);
+    let names: Vec<&str> = audit.buckets.iter().map(|it| it.name.as_str()).collect();
+    assert_eq!(names, ["bucketwatch-drill-b", "data"]);
+    assert!(audit.notes[0].starts_with("It leaves out 1 empty bucket"));
+}
+
+#[test]
 fn an_account_that_has_left_is_unwatched_until_a_period_no_longer_has_it() {
     let mut world = watched();
     world.setup.swept = Swept::Listed(vec!["444455556666".into()]);
