@@ -50,16 +50,13 @@ impl Stack {
         self.stack.is_some() || Variables::of_process().get("STATE_TABLE").is_some()
     }
 
-    /// For a command that can also do without a deployment. If none was named and none is found, the error ends with
-    /// the other ways.
-    pub async fn find_or_advise(&self, login: &Login, other_ways: &str) -> Result<Deployment> {
-        match self.find(login).await {
-            Err(cause) if !self.is_named() => bail!("{cause:#}. Give --stack NAME, {other_ways}"),
-            found => found,
-        }
+    pub async fn find(&self, login: &Login) -> Result<Deployment> {
+        self.find_or_advise(login, "or set STATE_TABLE and QUEUE_URL")
+            .await
     }
 
-    pub async fn find(&self, login: &Login) -> Result<Deployment> {
+    /// If no stack was named and the default one is not found, the error ends with the command's `other_ways`.
+    pub async fn find_or_advise(&self, login: &Login, other_ways: &str) -> Result<Deployment> {
         let mut variables = Variables::of_process();
         let name = match self.is_named() {
             true => self.stack.as_deref(),
@@ -67,9 +64,15 @@ impl Stack {
         };
         let (mut aws, mut described) = (login.aws().await?, BTreeMap::new());
         if let Some(name) = name {
-            described = aws.stack(name).await.with_context(|| {
+            let found = aws.stack(name).await.with_context(|| {
                 format!("cannot find the stack {} in {}", quoted(name), aws.region)
-            })?;
+            });
+            described = match found {
+                Err(cause) if !self.is_named() => {
+                    bail!("{cause:#}. Give --stack NAME, {other_ways}")
+                }
+                found => found?,
+            };
             let names = [
                 ("STATE_TABLE", "StateTable"),
                 ("QUEUE_URL", "QueueUrl"),

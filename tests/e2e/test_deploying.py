@@ -60,6 +60,7 @@ def test_the_readmes_steps_lead_from_the_wheel_to_a_passed_drill(gateway, wheel,
     assert len(notices.messages()) == 4
     assert canaries(cloud) == []
     assert "regions" not in user.doctor()
+    assert "The deployment runs release" in user.run("status", status=None)
 
     user.write_policy("{name: owned, tags: {require: {Owner: '*'}}}", "prod.yaml")
     began = time.monotonic()
@@ -72,6 +73,7 @@ def test_the_readmes_steps_lead_from_the_wheel_to_a_passed_drill(gateway, wheel,
 
 def test_nothing_is_left_of_a_deploy_that_was_not_agreed_to(user_of):
     user = user_of("200000000002")
+    assert "Give --stack NAME, or --from FILE" in user.run("rescue", "data", status=2)
     assert "Create a trail" in user.run("deploy", answers="n\nn\n", status=2)
     assert "give --yes" in user.run("deploy", "-p", "CreateTrail=false", status=2)
     assert "No trail logs" in user.run("deploy", "--dry-run")
