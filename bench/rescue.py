@@ -18,7 +18,7 @@ from rig import expect
 from scale import LAUNCHER
 from server import serve
 from versions import BLOCK_ENTRIES, HIDDEN, SHAPES, SINCE, UNTIL, Shape, Versions, counter
-from versions_endpoint import Endpoint
+from versions_endpoint import Endpoint, Prepared
 
 BENCH = Path(__file__).resolve().parent
 BUCKET = "data"
@@ -106,8 +106,8 @@ def environment(host: str, home: Path) -> dict[str, str]:
     } | {f"RCLONE_CONFIG_BENCH_{name}": value for name, value in remote.items()}
 
 
-async def measure(command: Command, shape: Shape, entries: int) -> Ran:
-    endpoint = Endpoint(Versions(shape, entries))
+async def measure(command: Command, shape: Shape, entries: int, prepared: Prepared | None = None) -> Ran:
+    endpoint = Endpoint(Versions(shape, entries), prepared)
     with TemporaryDirectory() as folder:
         home = Path(folder)
         for name, rule in (ACCEPTED | {"harmful": HARMFUL}).items():
@@ -136,8 +136,8 @@ async def measure(command: Command, shape: Shape, entries: int) -> Ran:
     return Ran(int(status), seconds, float(cpu), int(memory), endpoint.list_calls, lines, start, endpoint.versions)
 
 
-async def count(shape: Shape, entries: int) -> Ran:
-    ran = await measure(bucketwatch("days"), shape, entries)
+async def count(shape: Shape, entries: int, prepared: Prepared) -> Ran:
+    ran = await measure(bucketwatch("days"), shape, entries, prepared)
     report = json.loads(ran.output)
     found = (ran.status, report["coverage"]["listed"], report["rescuable"])
     expect("the dry run", found, (1, entries, entries // BLOCK_ENTRIES * len(HIDDEN)))
@@ -146,11 +146,13 @@ async def count(shape: Shape, entries: int) -> Ran:
 
 async def listing(entries: int) -> None:
     """The serial listers only wait for their servers, so the three run side by side."""
-    serial = await asyncio.gather(*(measure(serial_lister, shape, entries) for shape in SHAPES.values()))
+    prepared = {shape: Prepared(Versions(shape, entries)) for shape in SHAPES.values()}
+    serial = await asyncio.gather(*(measure(serial_lister, shape, entries, prepared[shape]) for shape in prepared))
     rows = []
     for (name, shape), baseline in zip(SHAPES.items(), serial, strict=True):
         expect("the serial lister's count", int(baseline.output), entries)
-        ours = sorted([await count(shape, entries) for _ in range(3)], key=lambda ran: ran.seconds)[1]
+        runs = [await count(shape, entries, prepared[shape]) for _ in range(3)]
+        ours = sorted(runs, key=lambda ran: ran.seconds)[1]
         times = [f"{ran.seconds:.1f} s" for ran in (baseline, ours)]
         calls = f"{ours.list_calls * 1000 / entries:.2f}"
         rows.append([name, *times, f"{baseline.seconds / ours.seconds:.0f}x", f"{ours.cpu:.1f} s", calls])
@@ -161,7 +163,8 @@ async def listing(entries: int) -> None:
 async def listing_peers(entries: int) -> None:
     rows = []
     for name, shape in SHAPES.items():
-        peers = await asyncio.gather(*(measure(command, shape, entries) for command in LISTERS.values()))
+        prepared = Prepared(Versions(shape, entries))
+        peers = await asyncio.gather(*(measure(command, shape, entries, prepared) for command in LISTERS.values()))
         for peer in peers:
             expect("a peer's status, and whether it listed all", (peer.status, peer.lines >= entries), (0, True))
         rows.append([name, *(f"{ran.seconds:.0f} s, {ran.list_calls:,} calls" for ran in peers)])
@@ -187,6 +190,8 @@ async def growth(entries: int) -> None:
     rows = []
     for size in (entries, 10 * entries):
         ran = await measure(bucketwatch("days", "--apply"), counter, size)
+        report = json.loads(ran.output)
+        expect("what cut the rescue short", (report["stopped"], report["coverage"]["error"]), (None, None))
         expect("the rescue's status and mistakes", (ran.status, ran.versions.mistakes()), (0, (0, 0)))
         rows.append([f"{size:,}", f"{ran.seconds:.1f} s", f"{ran.cpu:.1f} s", mebibytes(ran.peak_memory)])
     print_table(["A whole rescue of so many entries", "Time", "CPU", "Peak memory"], rows)

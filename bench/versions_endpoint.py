@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from bisect import bisect_left
 from collections.abc import Mapping
 from itertools import islice
 from xml.etree import ElementTree
@@ -9,7 +10,7 @@ from xml.etree import ElementTree
 from aiohttp import web
 
 from account import ACCOUNT
-from versions import BLOCK_OBJECTS, EXPIRED, JUST_NOW, Versions, version_id, written
+from versions import BLOCK_OBJECTS, EXPIRED, JUST_NOW, Listed, Versions, version_id, written
 
 PAGE_SECONDS, CALL_SECONDS = 0.200, 0.020
 PAGE = 1000
@@ -22,9 +23,40 @@ def xml(root: str, inner: str, status: int = 200) -> web.Response:
     return web.Response(status=status, text=f"<{root}>{inner}</{root}>", content_type="application/xml")
 
 
-class Endpoint:
+def element(versions: Versions, listed: Listed) -> str:
+    n, key, entry = listed
+    if not entry:
+        return f"<CommonPrefixes><Prefix>{key}</Prefix></CommonPrefixes>"
+    name, rest = ("DeleteMarker", OWNER) if entry == "m" else ("Version", DATA)
+    is_latest = "true" if versions.stack(n)[0] == entry else "false"
+    return (
+        f"<{name}><Key>{key}</Key><VersionId>{version_id(n, entry)}</VersionId><IsLatest>{is_latest}"
+        f"</IsLatest><LastModified>{written(n, entry)}</LastModified>{rest}</{name}>"
+    )
+
+
+class Prepared:
+    """The listing of a bucket that nobody changes, written out beforehand.
+
+    To write a page takes this server longer than it takes a fast client to read it, so the server would set the pace.
+    """
+
     def __init__(self, versions: Versions) -> None:
+        self.listed = list(versions.walk("", "", "", ""))
+        self.elements = [element(versions, listed) for listed in self.listed]
+
+    def page(self, first: Listed | None, size: int) -> tuple[list[Listed], list[str]]:
+        """The entries from `first` on, with one to spare if there are more, and the XML of those that fit."""
+        if first is None:
+            return [], []
+        start = self.listed.index(first, bisect_left(self.listed, first[0], key=lambda listed: listed[0]))
+        return self.listed[start : start + size + 1], self.elements[start : start + size]
+
+
+class Endpoint:
+    def __init__(self, versions: Versions, prepared: Prepared | None = None) -> None:
         self.versions = versions
+        self.prepared = prepared
         self.list_calls = 0
 
     async def handle(self, request: web.BaseRequest) -> web.Response:
@@ -59,26 +91,21 @@ class Endpoint:
 
     def list_versions(self, query: Mapping[str, str]) -> web.Response:
         asked = [query.get(name, "") for name in ("prefix", "delimiter", "key-marker", "version-id-marker")]
+        size = min(PAGE, int(query.get("max-keys", PAGE)))
         walk = self.versions.walk(*asked)
-        page = list(islice(walk, min(PAGE, int(query.get("max-keys", PAGE)))))
+        if self.prepared and not any(asked[:2]):
+            page, elements = self.prepared.page(next(walk, None), size)
+        else:
+            page = list(islice(walk, size + 1))
+            elements = [element(self.versions, listed) for listed in page[:size]]
         parts = ["<IsTruncated>false</IsTruncated>"]
-        if next(walk, None):
-            n, key, entry = page[-1]
+        if len(page) > size:
+            n, key, entry = page[size - 1]
             version = f"<NextVersionIdMarker>{version_id(n, entry)}</NextVersionIdMarker>" if entry else ""
             parts = [f"<IsTruncated>true</IsTruncated><NextKeyMarker>{key}</NextKeyMarker>{version}"]
         # No key here has a character that the encoding changes.
         parts += ["<EncodingType>url</EncodingType>"] * ("encoding-type" in query)
-        for n, key, entry in page:
-            if not entry:
-                parts.append(f"<CommonPrefixes><Prefix>{key}</Prefix></CommonPrefixes>")
-                continue
-            name, rest = ("DeleteMarker", OWNER) if entry == "m" else ("Version", DATA)
-            is_latest = "true" if self.versions.stack(n)[0] == entry else "false"
-            parts.append(
-                f"<{name}><Key>{key}</Key><VersionId>{version_id(n, entry)}</VersionId><IsLatest>{is_latest}"
-                f"</IsLatest><LastModified>{written(n, entry)}</LastModified>{rest}</{name}>"
-            )
-        return xml("ListVersionsResult", "".join(parts))
+        return xml("ListVersionsResult", "".join(parts + elements))
 
     def list_current(self, query: Mapping[str, str]) -> web.Response:
         asked = [query.get(name, "") for name in ("prefix", "delimiter", "continuation-token")]
