@@ -1,15 +1,19 @@
 //! What the targets in `fuzz/` run. Each reads any bytes, goes on to use what it read, and panics if a promise breaks.
 
+mod incidents;
+
 use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+pub use self::incidents::incidents;
 use crate::{
     domain::{
         checks::{compare_lifecycles, judge},
         lifecycle::Effects,
         model::{
-            Bucket, Change, Check, Finding, Lifecycle, Settings, Topic, Versioning, text::visible,
+            Bucket, Change, Check, Finding, Incident, Lifecycle, Settings, Topic, Versioning,
+            text::visible,
         },
         policy::{BrakeMode, BrakeSwitch, Policy},
         wording,
@@ -213,10 +217,12 @@ pub fn record(input: &[u8]) {
 
 /// The items of a history, one on each line. A damaged one may fail the command, but must not end the process.
 pub fn history(input: &[u8]) {
-    _ = count_incidents(&String::from_utf8_lossy(input));
+    if let Ok(found) = incidents_in(&String::from_utf8_lossy(input)) {
+        incidents::rescue(&found, Vec::new());
+    }
 }
 
-fn count_incidents(lines: &str) -> Result<usize> {
+fn incidents_in(lines: &str) -> Result<Vec<Incident>> {
     let table = Sandbox::at(NOW);
     let partition = store::bucket_partition("data");
     for (place, body) in lines.lines().enumerate() {
@@ -236,7 +242,7 @@ fn count_incidents(lines: &str) -> Result<usize> {
         Timestamp::MIN,
         NOW,
     ))?;
-    Ok(past.incidents.len())
+    Ok(past.incidents)
 }
 
 fn check_with_record(body: String, format: u64) -> Result<()> {
@@ -317,7 +323,9 @@ mod tests {
             super::check_with_record(body.to_owned(), format).unwrap();
         }
         let history = include_str!("../fuzz/seeds/history/incident.json");
-        assert_eq!(super::count_incidents(history).unwrap(), 1);
+        assert_eq!(super::incidents_in(history).unwrap().len(), 1);
+        let file = include_bytes!("../fuzz/seeds/incidents/two-sets.json");
+        assert!(super::incidents::count_rescued(file).unwrap() > 0);
     }
 
     /// The seeds include the smallest input of each fault that a fuzzer has found.
@@ -331,6 +339,7 @@ mod tests {
             ("sandbox", super::sandbox),
             ("record", super::record),
             ("history", super::history),
+            ("incidents", super::incidents),
         ];
         for (name, target) in targets {
             for seed in fs::read_dir(
