@@ -53,3 +53,23 @@ impl Disarmed {
         Rc::new(written)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::domain::lifecycle::testing::rules;
+
+    #[test]
+    fn only_a_rule_that_was_enabled_counts_as_switched_off() {
+        let rule = |status| json!({"Status": status, "Expiration": {"Days": 1}});
+        let read = rules(json!([rule("Enabled"), rule("Disabled"), rule("Enabled")]));
+        let disarmed = Disarmed::new(read.clone(), [1, 2, 3]);
+        let names = [0, 1, 2].map(|place| RuleName::of(place, &read.rules[place]));
+        let are_off = names.each_ref().map(|name| disarmed.switches_off(name));
+        assert_eq!(are_off, [false, false, true]);
+        assert_eq!(disarmed.names(), names[2..]);
+        assert_eq!(disarmed.read(), &read);
+    }
+}

@@ -47,3 +47,48 @@ pub fn outermost<'a>(prefixes: impl IntoIterator<Item = &'a str>) -> Vec<String>
     prefixes.dedup_by(|longer, kept| longer.starts_with(*kept));
     prefixes.into_iter().map(str::to_owned).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::model::Tags;
+
+    fn at(text: &str) -> Timestamp {
+        text.parse().unwrap()
+    }
+
+    #[test]
+    fn an_age_is_rounded_up_to_the_next_midnight_and_spares_the_newest_versions() {
+        let when = When::After { days: 3, newer: 2 };
+        for since in ["2027-01-15T00:00:00Z", "2027-01-15T23:59:59Z"] {
+            let times = [1, 2, 3].map(|newer| unless_never(due(when, at(since), newer)));
+            let midnight = Some(at("2027-01-19T00:00:00Z"));
+            assert_eq!(times, [None, midnight, midnight]);
+        }
+    }
+
+    #[test]
+    fn a_version_could_match_by_its_key_and_its_size_together() {
+        let objects = ObjectSet::new("a/", Tags::new(), Some(5), None);
+        let matches = |key: &str, size| {
+            let entry = Entry {
+                key: key.to_owned(),
+                version_id: None,
+                is_delete_marker: false,
+                is_latest: true,
+                written: Timestamp::UNIX_EPOCH,
+                size,
+                storage_class: String::new(),
+            };
+            could_match(&objects, &entry)
+        };
+        assert!(matches("a/1", 6));
+        assert!(!matches("a/1", 5));
+        assert!(!matches("b/1", 6));
+    }
+
+    #[test]
+    fn no_prefix_is_listed_inside_another() {
+        assert_eq!(outermost(["b/1", "a/", "b/", "a/"]), ["a/", "b/"]);
+    }
+}

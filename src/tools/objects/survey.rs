@@ -6,6 +6,7 @@ use std::{
 };
 
 use futures::{StreamExt, future::LocalBoxFuture, stream::FuturesUnordered};
+use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{
@@ -28,8 +29,8 @@ const MAX_FILTERS_TO_TRY: usize = 6;
 pub trait Judge {
     type Verdict;
 
-    /// `None` if the tags are unread, and decide.
-    fn judge(&self, listed: &Listed, tags: Tagging) -> Option<Self::Verdict>;
+    /// `None` if the tags are unread, and decide. `now` moves on, since a walk of a large bucket can take days.
+    fn judge(&self, listed: &Listed, tags: Tagging, now: Timestamp) -> Option<Self::Verdict>;
 }
 
 #[derive(Clone, Copy)]
@@ -160,8 +161,9 @@ impl<'a, O: Objects, J: Judge> Survey<'a, O, J> {
             Vec::new()
         });
         let mut verdicts = Vec::with_capacity(page.len());
+        let now = self.objects.now();
         for listed in page {
-            match (self.judge.judge(&listed, Tagging::Unread), listed) {
+            match (self.judge.judge(&listed, Tagging::Unread, now), listed) {
                 (Some(verdict), listed) => verdicts.push((listed, verdict)),
                 (None, Listed::Version(version)) => self.waiting_for_tags.push_back(version),
                 // A delete marker has no tags for a verdict to depend on.
@@ -182,7 +184,8 @@ impl<'a, O: Objects, J: Judge> Survey<'a, O, J> {
             }
         };
         self.coverage.tags_read += 1;
-        let verdict = self.judge.judge(&listed, Tagging::Read(&tags))?;
+        let now = self.objects.now();
+        let verdict = self.judge.judge(&listed, Tagging::Read(&tags), now)?;
         Some((listed, verdict))
     }
 

@@ -13,25 +13,25 @@ use crate::domain::{
 /// Its objects are those under `a`, less those under `ab`.
 const FLOOR: &str = "keep: {prefix: a, except: {prefix: ab}, days: 3, old_version_days: 2}";
 
+fn bucket() -> Bucket {
+    Bucket::new("data", "111122223333", "eu-west-1")
+}
+
 fn switched_off(
     policy: &str,
     read: &Lifecycle,
     accepted: &Lifecycle,
     versioning: Versioning,
+    first_cleanup: Option<&Lifecycle>,
 ) -> Disarmed {
     let policy = Policy::of(policy);
     let read = Rc::new(read.clone());
     let grounds = Grounds {
-        scope: &policy.scope(
-            &Bucket::new("data", "111122223333", "eu-west-1"),
-            None,
-            None,
-            now(),
-        ),
+        scope: &policy.scope(&bucket(), None, None, now()),
         versioning: Some(versioning),
         accepted,
         protected: Some(accepted),
-        first_cleanup: None,
+        first_cleanup,
     };
     let choice = rules_to_switch_off(&read, &grounds);
     choice.map_or(Disarmed::new(read, []), |choice| choice.disarmed)
@@ -67,7 +67,7 @@ proptest! {
         is_protected in any::<bool>(),
     ) {
         let policy = format!("{{name: p, lifecycle: {{brake: true, protect: {is_protected}, {FLOOR}}}}}");
-        let disarmed = switched_off(&policy, &read, &accepted, versioning);
+        let disarmed = switched_off(&policy, &read, &accepted, versioning, None);
         let objects = universe();
         let is_harmful = |place: &usize| {
             let rule = alone(&read, *place);
@@ -103,7 +103,14 @@ fn an_exemption_spares_only_what_it_names_and_a_policy_without_brake_spares_all(
         {"Prefix": "z", "NoncurrentVersionExpiration": {"NoncurrentDays": 1}}
     ]));
     let places = |policy: &str| {
-        switched_off(policy, &read, &Lifecycle::default(), Versioning::Enabled).places()
+        switched_off(
+            policy,
+            &read,
+            &Lifecycle::default(),
+            Versioning::Enabled,
+            None,
+        )
+        .places()
     };
     let both = format!("{{name: p, lifecycle: {{brake: true, protect: true, {FLOOR}}}}}");
     assert_eq!(places(&both), [0, 1, 2]);
@@ -121,4 +128,34 @@ fn an_exemption_spares_only_what_it_names_and_a_policy_without_brake_spares_all(
         "[{{name: p, lifecycle: {{protect: true}}}}, {{name: q, lifecycle: {{brake: true, {FLOOR}}}}}]"
     );
     assert_eq!(places(&apart), [0]);
+}
+
+#[test]
+fn the_cleanup_that_came_with_versioning_is_spared_and_nothing_else_that_came_with_it() {
+    let old = |days: u32| json!({"NoncurrentVersionExpiration": {"NoncurrentDays": days}});
+    let expiry = json!({"Expiration": {"Days": 1}});
+    let first = rules(json!([old(30), expiry]));
+    let read = rules(json!([old(30), old(29), expiry]));
+    let policy = "{name: p, lifecycle: {brake: true, protect: true}}";
+    let accepted = Lifecycle::default();
+    let disarmed = switched_off(policy, &read, &accepted, Versioning::Enabled, Some(&first));
+    assert_eq!(disarmed.places(), [1, 2]);
+}
+
+#[test]
+fn a_floor_is_newly_broken_only_with_brake_and_by_what_goes_sooner_than_it_did() {
+    let newly_breaks = |has_brake: bool, days: u32, accepted_days: u32| {
+        let policy = Policy::of(&format!(
+            "{{name: p, lifecycle: {{brake: {has_brake}, {FLOOR}}}}}"
+        ));
+        let bucket = bucket();
+        let scope = policy.scope(&bucket, None, None, now());
+        let expiry = |days: u32| rules(json!([{"Expiration": {"Days": days}}]));
+        newly_breaks_a_braked_floor(&scope, &expiry(days), &expiry(accepted_days), None)
+    };
+    assert!(newly_breaks(true, 1, 2));
+    assert!(!newly_breaks(false, 1, 2));
+    assert!(!newly_breaks(true, 1, 1));
+    assert!(!newly_breaks(true, 2, 1));
+    assert!(!newly_breaks(true, 3, 9));
 }

@@ -249,13 +249,14 @@ impl Stakes {
 impl Judge for Stakes {
     type Verdict = Verdict;
 
-    fn judge(&self, listed: &Listed, tags: Tagging) -> Option<Verdict> {
+    /// A forecast is made as of its start, so that its figures add up.
+    fn judge(&self, listed: &Listed, tags: Tagging, _: Timestamp) -> Option<Verdict> {
         let mut verdict = match listed {
             Listed::Version(version) => self.judge_change(version, tags)?,
             Listed::LoneMarkers(_) => Verdict::default(),
         };
         if let Some(incidents) = &self.incidents
-            && let Some(touched) = incidents.judge(listed, tags)?
+            && let Some(touched) = incidents.judge(listed, tags, self.now)?
         {
             let outcome = match touched.blame {
                 Blame::Certain | Blame::Doubtful => Outcome::AlreadyHidden,

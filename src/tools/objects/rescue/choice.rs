@@ -18,7 +18,7 @@ use crate::{
         objects::{
             Entry,
             due::{NEVER, candidates, could_match, due, outermost, start_of_day, unless_never},
-            listing::{Listed, Version},
+            listing::{Listed, Replaced, Version},
             survey::{Judge, Tagging},
         },
     },
@@ -78,7 +78,6 @@ pub struct Choice {
     suspects: Vec<Suspect>,
     dangers: Vec<(Action, Rc<Hold>)>,
     is_still_harmful: bool,
-    now: Timestamp,
 }
 
 /// One harmful set of rules that hides something sooner.
@@ -130,7 +129,6 @@ impl Choice {
             suspects: suspects.collect(),
             dangers,
             is_still_harmful,
-            now,
         }
     }
 
@@ -161,7 +159,12 @@ impl Choice {
         })
     }
 
-    fn judge_version(&self, version: &Version, tags: Tagging) -> Option<Option<Verdict>> {
+    fn judge_version(
+        &self,
+        version: &Version,
+        tags: Tagging,
+        now: Timestamp,
+    ) -> Option<Option<Verdict>> {
         let Version {
             entry,
             hidden_by,
@@ -205,7 +208,7 @@ impl Choice {
         tags.decide(heeded, |tags| {
             let was_hidden_too_soon = |case: &Case| {
                 expiry(&case.harmful, entry, tags) <= marker.written
-                    && self.now < expiry(&case.accepted, entry, tags)
+                    && now < expiry(&case.accepted, entry, tags)
             };
             if !cases.iter().any(was_hidden_too_soon) {
                 return None;
@@ -214,30 +217,11 @@ impl Choice {
             if hidden_by.iter().any(|marker| is_null(&marker)) {
                 return Some(Verdict::lost());
             }
-            let mut holds = Vec::new();
-            let mut destroyed = NEVER;
-            for (action, hold) in &dangers {
-                if !action.objects.matches(&entry.key, tags, entry.size) {
-                    continue;
-                }
-                let is_due = if hold.danger == Danger::HidesAgain {
-                    due(action.when, entry.written, 0) <= self.now
-                } else {
-                    let deleted = due(action.when, replaced.at, replaced.newer);
-                    if hold.danger == Danger::DeletesOldVersion {
-                        destroyed = destroyed.min(deleted);
-                    }
-                    deleted <= self.now.plus(MARGIN_SECONDS)
-                };
-                if is_due {
-                    holds.push(hold.clone());
-                }
-            }
-            Some(Verdict {
-                blame,
-                holds,
-                destroyed: unless_never(destroyed),
-            })
+            let acting = dangers
+                .iter()
+                .copied()
+                .filter(|(action, _)| action.objects.matches(&entry.key, tags, entry.size));
+            Some(Verdict::weigh(blame, acting, entry, *replaced, now))
         })
     }
 }
@@ -246,9 +230,9 @@ impl Judge for Choice {
     /// `None` for an object that no incident has touched.
     type Verdict = Option<Verdict>;
 
-    fn judge(&self, listed: &Listed, tags: Tagging) -> Option<Self::Verdict> {
+    fn judge(&self, listed: &Listed, tags: Tagging, now: Timestamp) -> Option<Self::Verdict> {
         match listed {
-            Listed::Version(version) => self.judge_version(version, tags),
+            Listed::Version(version) => self.judge_version(version, tags, now),
             Listed::LoneMarkers(markers) => {
                 Some(self.suspects_any(markers.iter()).then(Verdict::lost))
             }
@@ -257,6 +241,37 @@ impl Judge for Choice {
 }
 
 impl Verdict {
+    /// `dangers` are those that act on this version.
+    fn weigh<'a>(
+        blame: Blame,
+        dangers: impl Iterator<Item = &'a (Action, Rc<Hold>)>,
+        entry: &Entry,
+        replaced: Replaced,
+        now: Timestamp,
+    ) -> Self {
+        let mut holds = Vec::new();
+        let mut destroyed = NEVER;
+        for (action, hold) in dangers {
+            let is_due = if hold.danger == Danger::HidesAgain {
+                due(action.when, entry.written, 0) <= now
+            } else {
+                let deleted = due(action.when, replaced.at, replaced.newer);
+                if hold.danger == Danger::DeletesOldVersion {
+                    destroyed = destroyed.min(deleted);
+                }
+                deleted <= now.plus(MARGIN_SECONDS)
+            };
+            if is_due {
+                holds.push(hold.clone());
+            }
+        }
+        Self {
+            blame,
+            holds,
+            destroyed: unless_never(destroyed),
+        }
+    }
+
     fn lost() -> Self {
         Self {
             blame: Blame::Lost,

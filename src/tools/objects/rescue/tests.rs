@@ -249,6 +249,30 @@ fn every_rule_that_holds_an_object_back_is_named_even_one_that_another_makes_idl
 }
 
 #[test]
+fn an_object_is_judged_when_it_is_reached_and_not_as_of_the_start_of_the_run() {
+    for (hours_later, group) in [(13, Group::Rescuable), (14, Group::HeldBack)] {
+        let bucket = hidden(1);
+        bucket.settings.borrow_mut().0 =
+            rules(json!([{"NoncurrentVersionExpiration": {"NoncurrentDays": 3}}]));
+        let rescue = rescue(&bucket);
+        bucket.run(bucket.pause(Duration::from_hours(hours_later)));
+        assert_eq!(run(&bucket, &rescue).0.objects(group), 1);
+    }
+}
+
+#[test]
+fn rules_are_still_harmful_if_the_incident_has_no_end_and_they_hide_something_sooner() {
+    let harmful = rules(json!([expiry()]));
+    let is_still_harmful = |until, present: &Lifecycle| {
+        let incident = incident(Rc::default(), harmful.clone(), (99, until));
+        Choice::new(&[incident], present, &[], now()).is_still_harmful()
+    };
+    assert!(is_still_harmful(None, &harmful));
+    assert!(!is_still_harmful(Some(9), &harmful));
+    assert!(!is_still_harmful(None, &Lifecycle::default()));
+}
+
+#[test]
 fn a_prefix_narrows_the_listing_from_either_side() {
     let under = |prefix: &str| json!({"Prefix": prefix, "Expiration": {"Days": 3}});
     let incident = incident(

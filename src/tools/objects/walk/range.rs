@@ -107,8 +107,7 @@ impl Range {
 
     fn find_cut(&self) -> Option<Cut> {
         let Density { ruler, page } = self.density.as_ref()?;
-        let reached = self.cursor.as_ref()?.key.as_str();
-        let from = self.suffix(reached);
+        let from = self.suffix(&self.cursor.as_ref()?.key);
         let left = ruler.distance(from, self.last.as_deref().map(|last| self.suffix(last)))?;
         if left < page + MIN_PAGES_TO_CUT {
             return None;
@@ -126,12 +125,119 @@ impl Range {
         let half = left - 1.0;
         let distance = half.min((half + filled + TRUSTED - 1.0) / 2.0);
         let key = format!("{}{}", self.prefix, ruler.advance(from, distance)?);
-        let is_inside = reached < key.as_str() && self.last.as_ref().is_none_or(|last| key < *last);
-        (is_inside && self.holds(&key) && key.len() <= MAX_KEY_LENGTH)
-            .then_some(Cut { key, distance })
+        self.can_cut_at(&key).then_some(Cut { key, distance })
+    }
+
+    /// All else here is a guess. This alone keeps ranges from overlapping, whatever the ruler says.
+    fn can_cut_at(&self, key: &str) -> bool {
+        let is_ahead = self.cursor.as_ref().is_some_and(|at| at.key.as_str() < key);
+        let leaves_a_part = self.last.as_deref() != Some(key);
+        is_ahead && leaves_a_part && self.holds(key) && key.len() <= MAX_KEY_LENGTH
     }
 
     fn suffix<'a>(&self, key: &'a str) -> &'a str {
         key.strip_prefix(&self.prefix).unwrap_or(key)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::Timestamp;
+
+    use super::*;
+
+    /// How many keys a counter of twelve digits has.
+    const SPACE: f64 = 1e12;
+
+    fn key(number: u64) -> String {
+        format!("p/{number:012}")
+    }
+
+    fn up_to(last: u64) -> Range {
+        Range {
+            last: Some(key(last)),
+            ..Range::whole("p/")
+        }
+    }
+
+    fn read(mut range: Range, numbers: impl IntoIterator<Item = u64>) -> Range {
+        let entry = |number| Entry {
+            key: key(number),
+            version_id: None,
+            is_delete_marker: false,
+            is_latest: true,
+            written: Timestamp::UNIX_EPOCH,
+            size: 0,
+            storage_class: String::new(),
+        };
+        let page: Vec<Entry> = numbers.into_iter().map(entry).collect();
+        let cursor = Cursor {
+            key: page.last().unwrap().key.clone(),
+            version_id: None,
+        };
+        range.advance(&page, cursor);
+        range
+    }
+
+    fn in_keys(distance: Distance) -> f64 {
+        (distance.exp2() * SPACE).round()
+    }
+
+    fn keys_kept(range: &Range) -> Option<f64> {
+        range.next_cut().map(in_keys)
+    }
+
+    #[test]
+    fn a_page_is_as_long_as_its_usual_gap_says_and_at_least_one_key() {
+        let page = |numbers: &[u64]| {
+            let range = read(up_to(9999), numbers.iter().copied());
+            in_keys(range.density.unwrap().page)
+        };
+        assert_eq!(page(&[0, 1, 3, 6, 10, 5000]), 5.0 * 3.0);
+        assert_eq!(page(&[7, 7, 7]), 1.0);
+    }
+
+    #[test]
+    fn a_range_is_halved_if_it_has_over_three_pages_left() {
+        assert_eq!(keys_kept(&read(up_to(99 + 302), 0..100)), None);
+        let mut lower = read(up_to(99 + 304), 0..100);
+        assert_eq!(keys_kept(&lower), Some(152.0));
+
+        let upper = lower.cut().unwrap();
+        let holders = |key: &str| [&lower, &upper].map(|range| range.holds(key));
+        assert_eq!(upper.cursor.as_ref().unwrap().key, "p/00000000024");
+        assert_eq!(holders("p/00000000024"), [true, false]);
+        assert_eq!(holders(&key(240)), [false, true]);
+        assert_eq!(holders(&key(403)), [false, true]);
+        assert_eq!(holders(&key(404)), [false, false]);
+        assert_eq!(upper.prefix, "p/");
+        assert!(lower.cut().is_none());
+    }
+
+    #[test]
+    fn a_range_that_may_be_empty_is_cut_at_the_geometric_mean_of_its_half_and_what_is_trusted() {
+        let mean = |left: f64, filled: f64| Some((left / 2.0 * filled * 8.0).sqrt().round());
+        let mut first = read(up_to(99 + 1_000_000), 0..100);
+        assert_eq!(keys_kept(&first), mean(1e6, 200.0));
+
+        // Keys beyond a cut show that they spread at least that far.
+        let second = read(first.cut().unwrap(), 30_000..30_100);
+        assert_eq!(keys_kept(&second), mean(970_000.0, 30_000.0));
+
+        // A jump as long as all that is left says nothing of what is left.
+        let mut first = read(up_to(99 + 1_000_000), 0..100);
+        let far = read(first.cut().unwrap(), 500_000..500_100);
+        assert_eq!(keys_kept(&far), mean(500_000.0, 200.0));
+    }
+
+    #[test]
+    fn a_cut_falls_beyond_the_cursor_and_inside_the_range_on_a_key_that_s3_takes() {
+        let mut range = read(up_to(500), 0..100);
+        let allowed = [98, 99, 100, 499, 500, 501].map(|number| range.can_cut_at(&key(number)));
+        assert_eq!(allowed, [false, false, true, true, false, false]);
+        let of_length = |length| range.can_cut_at(&format!("{:x<length$}", key(100)));
+        assert_eq!([1024, 1025].map(of_length), [true, false]);
+        range.after = Some(key(200));
+        assert!(!range.can_cut_at(&key(200)));
     }
 }

@@ -144,4 +144,56 @@ mod tests {
         let ruler = Ruler::around("000f", &["000a", "000b", "000c", "000d", "000e"]);
         assert_eq!(ruler.advance("0000", -1.0).unwrap(), "8");
     }
+
+    #[test]
+    fn each_place_has_the_digits_that_were_seen_or_else_those_of_its_kind() {
+        let digits = |key, neighbours| -> Vec<String> {
+            let places = Ruler::around(key, neighbours).places.into_iter();
+            places.map(|it| it.digits.into_iter().collect()).collect()
+        };
+        let lower: String = ('a'..='z').collect();
+        let upper = lower.to_uppercase();
+        assert_eq!(digits("aB-7", &[]), [&lower, &upper, "-", "0123456789"]);
+        assert_eq!(digits("aB1", &["aB2"]), ["12a", "12B", "0123456789"]);
+        assert_eq!(digits("a/1", &["a/2"]), [&lower, "/", "0123456789"]);
+        assert_eq!(digits("0a", &["0-"]), ["0123456789a", "-a"]);
+    }
+
+    /// On a ruler for a counter as wide as `from`.
+    fn steps(from: &str, to: Option<&str>) -> Option<f64> {
+        let ruler = Ruler::around(from, &[]);
+        let distance = ruler.distance(from, to)?;
+        Some((distance - ruler.finest()).exp2().round())
+    }
+
+    #[test]
+    fn a_distance_is_exact_to_seven_places_however_long_the_keys() {
+        assert_eq!(steps("0193", Some("0207")), Some(14.0));
+        assert_eq!(steps("0207", Some("0193")), None);
+        assert_eq!(steps("90", None), Some(9.0));
+        assert_eq!(steps("00000000", Some("10000009")), Some(10_000_009.0));
+        assert_eq!(steps("00000000", Some("10000019")), Some(10_000_010.0));
+        let zeros = "0".repeat(1000);
+        let half = Ruler::around(&zeros, &[]).distance(&zeros, Some("5"));
+        assert!((half.unwrap() + 1.0).abs() < 1e-9);
+    }
+
+    #[test]
+    fn a_key_that_leaves_the_digits_keeps_its_place_among_the_others() {
+        assert_eq!(steps("000", Some("3")), Some(300.0));
+        assert_eq!(steps("000", Some("3-7")), Some(300.0));
+        assert_eq!(steps("000", Some("3x0")), Some(399.0));
+        let ruler = Ruler::around("a0", &["e0"]);
+        assert_eq!(ruler.digits(Some("c7")), [1, 0]);
+    }
+
+    #[test]
+    fn a_step_is_taken_in_the_coarsest_place_that_is_an_eighth_of_it_or_less() {
+        let ruler = Ruler::around("0000", &[]);
+        let step = |keys: f64| ruler.advance("1234", ruler.finest() + keys.log2());
+        assert_eq!(step(2.0).unwrap(), "1236");
+        assert_eq!(step(79.0).unwrap(), "1313");
+        assert_eq!(step(81.0).unwrap(), "131");
+        assert_eq!(Ruler::around("", &[]).advance("", -1.0), None);
+    }
 }
