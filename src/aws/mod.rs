@@ -1,6 +1,7 @@
 //! The ports on AWS, a file for each service. No type of the SDK leaves this module.
 
 mod brake;
+mod connections;
 mod dynamodb;
 mod failure;
 #[cfg(feature = "cli")]
@@ -37,7 +38,6 @@ use aws_sdk_s3::{
     config::SharedCredentialsProvider,
     error::{ProvideErrorMetadata, SdkError},
 };
-use aws_smithy_http_client::tls::{Provider, rustls_provider::CryptoMode};
 use jiff::Timestamp;
 
 use self::failure::Fault;
@@ -91,15 +91,13 @@ impl Caller {
 }
 
 impl Aws {
-    /// All clients share one pool of connections, and load the trusted roots once.
     pub async fn for_function(resources: Resources, member_role: Option<String>) -> Result<Self> {
-        let http = aws_smithy_http_client::Builder::new()
-            .tls_provider(Provider::Rustls(CryptoMode::AwsLc))
-            .build_https();
+        let loader =
+            aws_config::defaults(BehaviorVersion::latest()).http_client(connections::shared_pool());
         Ok(Self {
             resources,
             member_role,
-            ..Self::load(aws_config::defaults(BehaviorVersion::latest()).http_client(http)).await?
+            ..Self::load(loader).await?
         })
     }
 
@@ -144,30 +142,34 @@ impl Aws {
     }
 
     /// Every call goes through here, for its time-out and to tell a refusal from a transient failure.
-    async fn call<T, E>(
+    fn call<T, E>(
         &self,
         request: impl Future<Output = Result<T, SdkError<E>>>,
-    ) -> Result<T, Fault>
+    ) -> impl Future<Output = Result<T, Fault>>
     where
         E: Error + ProvideErrorMetadata + 'static,
     {
-        let longest = Duration::from_secs(MAX_CALL_SECONDS.unsigned_abs());
-        let left = |deadline| {
-            Duration::try_from(self.now().duration_until(deadline))
-                .unwrap_or_default()
-                .saturating_sub(MARGIN)
-        };
-        let limit = self
-            .deadline
-            .get()
-            .map_or(longest, |deadline| left(deadline).min(longest));
-        match tokio::time::timeout(limit, Box::pin(request)).await {
-            Ok(answer) => answer.map_err(Fault::from),
-            Err(_) => Err(Fault::transient(format!(
-                "no answer within {:.1} s",
-                limit.as_secs_f32()
-            ))),
+        // An SDK's future takes many kilobytes. An `async fn` would hold it in place, and so would each of its callers.
+        let request = Box::pin(request);
+        async move {
+            let limit = self.time_for_a_call();
+            match tokio::time::timeout(limit, request).await {
+                Ok(answer) => answer.map_err(Fault::from),
+                Err(_) => Err(Fault::transient(format!(
+                    "no answer within {:.1} s",
+                    limit.as_secs_f32()
+                ))),
+            }
         }
+    }
+
+    fn time_for_a_call(&self) -> Duration {
+        let longest = Duration::from_secs(MAX_CALL_SECONDS.unsigned_abs());
+        let Some(deadline) = self.deadline.get() else {
+            return longest;
+        };
+        let left = Duration::try_from(self.now().duration_until(deadline)).unwrap_or_default();
+        left.saturating_sub(MARGIN).min(longest)
     }
 
     fn partition(&self) -> &str {
