@@ -90,6 +90,9 @@ def test_a_failure_is_told_by_its_first_cause_and_the_next_deploy_starts_afresh(
     assert "HomeBus failed:" in user.run("deploy", "--yes", status=2)
     user.cloud.client("events").delete_event_bus(Name="bucketwatch")
     assert "Deployed." in user.run("deploy", "--yes")
+    assert parameters(user.cloud)["DetailedMetrics"] == "false"
+    assert user.cloud.client("cloudwatch").list_dashboards()["DashboardEntries"] == []
+    assert len(user.cloud.client("cloudwatch").describe_alarms()["MetricAlarms"]) == 4
 
     table = user.stack.outputs["StateTable"]
     gateway.edits = [("BillingMode: PAY_PER_REQUEST", "BillingMode: PAY_PER_REQUEST\n      TableName: another")]
@@ -139,7 +142,8 @@ def test_sams_stack_is_taken_over_and_its_table_outlives_it(user_of, built):
     assert "protected-kept" in resolves
 
     user.run("deploy", "--policy", str(POLICY), "--yes", "-p", "HistoryDays=30")
-    assert parameters(cloud).items() >= {"SettleSeconds": "1", "HistoryDays": "30"}.items()
+    assert parameters(cloud).items() >= {"SettleSeconds": "1", "HistoryDays": "30", "DetailedMetrics": "true"}.items()
+    assert len(cloud.client("cloudwatch").list_dashboards()["DashboardEntries"]) == 1
     assert "The stack is up to date." in user.run("deploy", "--policy", str(POLICY), "-p", "CreateTrail=false")
 
     table = stack.outputs["StateTable"]
