@@ -29,6 +29,15 @@ build_debug() {
   cargo build --locked --bins --examples
 }
 
+# `build_function FOLDER POLICY PROFILE` runs what `sam build` runs, so the two share one build.
+build_function() {
+  local architecture
+  architecture=$(uname -m | sed s/aarch64/arm64/)
+  mkdir -p "$1"
+  make --silent --file "packaging/$architecture/Makefile" build-Function \
+    ARTIFACTS_DIR="$1" BUCKETWATCH_POLICY="$2" BUCKETWATCH_PROFILE="$3" >&2
+}
+
 # Takes the one on the PATH, or that CHROMIUM names. Otherwise it installs Debian's, which needs root or sudo.
 need_chromium() {
   local name as_root=()
