@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use clap::Args;
 use jiff::Timestamp;
 
@@ -62,17 +62,17 @@ impl Stack {
             true => self.stack.as_deref(),
             false => Some(DEFAULT_STACK),
         };
-        let (mut aws, mut described) = (login.aws().await?, BTreeMap::new());
+        let advised = |cause: anyhow::Error| match self.is_named() {
+            true => cause,
+            false => anyhow!("{cause:#}. Give --stack NAME, {other_ways}"),
+        };
+        let mut aws = login.aws().await.map_err(advised)?;
+        let mut described = BTreeMap::new();
         if let Some(name) = name {
             let found = aws.stack(name).await.with_context(|| {
                 format!("cannot find the stack {} in {}", quoted(name), aws.region)
             });
-            described = match found {
-                Err(cause) if !self.is_named() => {
-                    bail!("{cause:#}. Give --stack NAME, {other_ways}")
-                }
-                found => found?,
-            };
+            described = found.map_err(advised)?;
             let names = [
                 ("STATE_TABLE", "StateTable"),
                 ("QUEUE_URL", "QueueUrl"),
