@@ -23,7 +23,7 @@ pub use self::{
     brake::{Braking, Overwritten},
     planned::{Planning, Tool},
     presence::account_left,
-    resolution::resolved,
+    resolution::{AfterBrake, resolved},
     settings::{difference, setting_lines},
     undo::Undo,
     versioning::put_versioning,

@@ -1,5 +1,6 @@
 //! The words for a finding's end.
 
+use super::{brake::Overwritten, repair::actor};
 use crate::domain::{
     lifecycle::{RuleName, words},
     model::{
@@ -8,12 +9,20 @@ use crate::domain::{
     },
 };
 
-/// `still_off` are the rules that the brake has switched off, and that nobody has switched on since.
+/// What the brake has left behind, on a bucket that still has its write.
+#[derive(Default)]
+pub struct AfterBrake<'a> {
+    /// The rules that it has switched off.
+    pub still_off: Vec<RuleName>,
+    /// A change that its write replaced, and that no notice has told of.
+    pub overwrote: Option<Overwritten<'a>>,
+}
+
 pub fn resolved(
     was: Finding,
     resolution: Resolution,
     exposed_seconds: i64,
-    still_off: &[RuleName],
+    after_brake: &AfterBrake,
 ) -> Finding {
     let summary = match resolution {
         Resolution::Fixed => format!("Fixed: {}.", mended(&was)),
@@ -41,7 +50,7 @@ pub fn resolved(
         resolution: Some(resolution),
         exposed_seconds: Some(exposed_seconds),
         consequence: Some(consequence),
-        fix: what_is_left(&was, resolution, still_off),
+        fix: what_is_left(&was, resolution, after_brake),
         before: (resolution == Resolution::Fixed).then_some(was.summary),
         summary,
         id: was.id,
@@ -80,7 +89,8 @@ fn mended(was: &Finding) -> String {
 }
 
 /// "Nothing." is said only where nothing is left to do.
-fn what_is_left(was: &Finding, resolution: Resolution, still_off: &[RuleName]) -> String {
+fn what_is_left(was: &Finding, resolution: Resolution, after_brake: &AfterBrake) -> String {
+    let still_off = &after_brake.still_off;
     let is_loss = was.check == Check::LifecycleWidened || was.check.is_floor();
     let is_archive = was
         .example
@@ -89,6 +99,12 @@ fn what_is_left(was: &Finding, resolution: Resolution, still_off: &[RuleName]) -
     let mut advice = Vec::new();
     if resolution == Resolution::Unwatched {
         advice.push("It was not seen to be mended. Tell whoever has the account now.".to_owned());
+    }
+    if let Some(overwritten) = after_brake.overwrote {
+        advice.push(format!(
+            "The brake overwrote a change by {}, which must be made again if it is wanted.",
+            actor(overwritten.actor)
+        ));
     }
     let is_live = matches!(resolution, Resolution::Exempted | Resolution::PolicyChanged);
     if !still_off.is_empty() {

@@ -207,7 +207,7 @@ pub(super) fn note_intent(
         return;
     };
     let earlier = chronicle.braked.as_ref();
-    let is_retry = earlier.is_some_and(|it| it.wrote == *write && it.made_at.is_none());
+    let is_retry = earlier.is_some_and(|it| it.wrote == *write);
     chronicle.braked = Some(Braked {
         authored: authored.clone(),
         read: read.clone(),

@@ -43,8 +43,8 @@ impl Record {
             }
         }
         let memory = &mut self.memory;
-        memory.first_read_at = memory.first_read_at.or(memory.accepted_since);
-        memory.accepted_since = Some(now);
+        // If the bucket has been replaced, the event of its deletion must still end all that is known of the old one.
+        memory.accepted_since.get_or_insert(now);
         memory.grace_until = None;
         for open in &mut self.open {
             let is_known = open.finding.setting().is_some_and(|it| accepted.knows(it));

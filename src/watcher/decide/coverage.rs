@@ -27,7 +27,7 @@ pub(super) fn note_read(context: Context, record: &mut Record, reading: &Reading
     let mut is_cut = false;
     let exemptions = scope.exemptions.iter().map(|it| it.terms());
     let exempted = record.exempted.iter().map(|finding| finding.title());
-    let coverage = Coverage {
+    let mut coverage = Coverage {
         team: team(context, record, scope, reads.tags.value()),
         policies: fitting(scope.policy_names(), &mut is_cut),
         policy_file: None,
@@ -36,6 +36,11 @@ pub(super) fn note_read(context: Context, record: &mut Record, reading: &Reading
         is_cut,
         blind: blindness(context, &record.watching, scope, reads),
     };
+    // Tags decide which policies match, and a read of them that has failed says nothing new of that.
+    if let (Read::Failed(_), Some(before)) = (&reads.tags, record.watching.coverage()) {
+        coverage.policies.clone_from(&before.policies);
+        coverage.exemptions.clone_from(&before.exemptions);
+    }
     // An earlier release did not note its first look, but what it accepted, it had read.
     let since = record.memory.accepted_since.unwrap_or(context.now);
     let watching = &mut record.watching;

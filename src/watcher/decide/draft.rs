@@ -7,7 +7,7 @@ use crate::{
         model::{
             About, Finding, Fingerprint, Resolution, Severity, Status, Trigger, time::Seconds,
         },
-        wording,
+        wording::{self, AfterBrake},
     },
     watcher::record::{Intent, Open, Record},
 };
@@ -118,5 +118,10 @@ pub(super) fn approved(by: Option<Trigger>, prompt: &Trigger, approval: &Trigger
 /// The last notice of a finding.
 pub(super) fn resolved(open: Open, resolution: Resolution, ended: Timestamp) -> Finding {
     let exposed_seconds = open.since.seconds_until(ended).max(0);
-    wording::resolved(open.finding, resolution, exposed_seconds, &[])
+    wording::resolved(
+        open.finding,
+        resolution,
+        exposed_seconds,
+        &AfterBrake::default(),
+    )
 }

@@ -18,7 +18,7 @@ use crate::{
             Check, Finding, FindingKey, Fingerprint, Resolution, Setting, Status, Trigger,
             time::Seconds,
         },
-        wording::{self, Standing},
+        wording::{self, AfterBrake, Overwritten, Standing},
     },
     watcher::record::{Open, Record, key_of},
 };
@@ -134,14 +134,29 @@ impl Judge<'_> {
             Resolution::Fixed | Resolution::Accepted => self.reading.last_writer(&key),
             _ => None,
         };
-        let actual = self.reading.actual_rules.as_ref();
-        let still_off = match actual.and_then(|(id, _)| self.record.braked(id)) {
-            Some(disarmed) if open.finding.brake.is_some() => disarmed.names(),
-            _ => Vec::new(),
-        };
+        let after_brake = self.after_brake(&open.finding).unwrap_or_default();
         let exposed_seconds = open.since.seconds_until(ended).max(0);
-        let finding = wording::resolved(open.finding, resolution, exposed_seconds, &still_off);
+        let finding = wording::resolved(open.finding, resolution, exposed_seconds, &after_brake);
         Step::Resolve(finding, open.accepted_by.or(by_event))
+    }
+
+    fn after_brake(&self, finding: &Finding) -> Option<AfterBrake<'_>> {
+        let told = finding.brake.as_ref()?;
+        let (actual, _) = self.reading.actual_rules.as_ref()?;
+        let braked = self.record.memory.chronicle.braked.as_ref()?;
+        let is_untold = told.overwrote.is_none() || self.has_overwritten;
+        let untold = if is_untold {
+            braked.overwrote.as_ref()
+        } else {
+            None
+        };
+        Some(AfterBrake {
+            still_off: self.record.braked(actual)?.names(),
+            overwrote: untold.map(|put| Overwritten {
+                actor: put.by.as_ref().and_then(|by| by.actor.as_deref()),
+                rules: None,
+            }),
+        })
     }
 
     fn still_matches(&self, finding: &Finding) -> bool {

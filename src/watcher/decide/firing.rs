@@ -15,7 +15,7 @@ use crate::{
         model::{Brake, BrakeState, Check, Finding, Setting, Trigger},
         wording::{self, Overwritten, Standing, Watched},
     },
-    watcher::record::{Flapping, OnceMade, Open, Repair},
+    watcher::record::{Flapping, OnceMade, Open, Record, Repair},
 };
 
 /// A finding that is open after this read.
@@ -57,7 +57,8 @@ pub(super) fn open_or_update(
     let has_same_evidence = earlier.as_ref().is_some_and(|open| {
         open.finding.severity == violation.severity && open.finding.evidence == violation.evidence
     });
-    let has_overwritten = braking.is_some() && judge.has_overwritten;
+    let has_overwritten = braking.is_some()
+        && (judge.has_overwritten || is_overwrite_untold(record, &plan, earlier.as_ref()));
     let is_unsure = earlier
         .as_ref()
         .is_some_and(|open| is_unsure(reading, violation, &open.finding));
@@ -113,6 +114,15 @@ pub(super) fn open_or_update(
         plan,
         once_made,
     })))
+}
+
+/// The check that learns of an overwritten change may not judge the rules yet, as when an owner's event could still come.
+fn is_overwrite_untold(record: &Record, plan: &RepairPlan, earlier: Option<&Open>) -> bool {
+    let braked = record.memory.chronicle.braked.as_ref();
+    let told = earlier.and_then(|open| open.finding.brake.as_ref());
+    *plan == RepairPlan::Made
+        && braked.is_some_and(|braked| braked.overwrote.is_some())
+        && told.is_some_and(|brake| brake.overwrote.is_none())
 }
 
 /// A brake that has nothing more to say is news only if the last notice said that the rules were off.

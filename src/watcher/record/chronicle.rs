@@ -107,7 +107,7 @@ pub struct Braked {
     pub intended_at: Timestamp,
     /// The write came before this. `None` until it is known to have been made.
     pub made_at: Option<Timestamp>,
-    /// An earlier try of the same write got no answer, and so may have been made.
+    /// An earlier try of the same write was made, or got no answer. If this one is not made, the rules may still be ours.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_retry: bool,
     /// Somebody's change that the write replaced.

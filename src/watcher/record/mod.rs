@@ -21,6 +21,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
+#[cfg(test)]
+pub use self::outbox::MAX_NOTICES;
 pub use self::{
     approval::Approval,
     chronicle::{Braked, Chronicle, HarmfulSet, Put, Review, Sighting},

@@ -12,7 +12,7 @@ use crate::domain::model::{
 };
 
 /// While a topic is broken its notices pile up. Past this many, the oldest are merged.
-const MAX_NOTICES: usize = 10;
+pub const MAX_NOTICES: usize = 10;
 /// A merged notice keeps every open finding, and so many of the others.
 const MAX_ENDED_FINDINGS: usize = 10;
 /// An outbox is stuck once it has so many notices, or one that has waited for so many seconds.

@@ -26,6 +26,7 @@ use crate::{
             variables::Variables,
         },
         ports::Clock,
+        record::MAX_NOTICES,
         sandbox::{Contents, Sandbox},
     },
 };
@@ -96,10 +97,12 @@ fn load_known(sandbox: &Sandbox, bucket: &Bucket) -> Option<Stored> {
     load(sandbox, &bucket.name).filter(|stored| stored.record.known_bucket() == Some(bucket))
 }
 
-/// What `status` gives as the accepted state.
-pub fn accepted(sandbox: &Sandbox, name: &str) -> Settings {
-    let stored = load(sandbox, name);
-    stored.map_or_else(Settings::default, |stored| stored.record.accepted())
+/// What `status` gives as the accepted state, and whether the outbox is full.
+pub fn stored_state(sandbox: &Sandbox, name: &str) -> (Settings, bool) {
+    let Some(Stored { record, .. }) = load(sandbox, name) else {
+        return Default::default();
+    };
+    (record.accepted(), record.outbox.len() >= MAX_NOTICES)
 }
 
 /// The check and subject of each finding that `status` lists.

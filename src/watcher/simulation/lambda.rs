@@ -212,7 +212,8 @@ impl<'a> Lambda<'a> {
                 continue;
             };
             let story = stories.get_mut(name).unwrap();
-            let accepted = deployment::accepted(&self.world.sandbox, name);
+            let (accepted, is_outbox_full) = deployment::stored_state(&self.world.sandbox, name);
+            story.was_outbox_full |= is_outbox_full;
             if accepted != story.accepted_now() {
                 story.accepted.push((self.world.now(), accepted));
             }

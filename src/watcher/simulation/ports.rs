@@ -120,10 +120,14 @@ impl World {
                 invocation: self.invocation.get(),
                 rules: contents.lifecycle.clone(),
                 used_for,
+                is_dropped: false,
                 is_judged: false,
             });
             contents.lifecycle
         };
+        if used_for == Use::Judging {
+            self.note_new_look(&bucket.name);
+        }
         self.read_setting(bucket, Setting::Lifecycle, noted).await
     }
 

@@ -106,6 +106,8 @@ pub struct RulesRead {
     pub invocation: usize,
     pub rules: Rc<Lifecycle>,
     pub used_for: Use,
+    /// Its invocation lost a race, and looked again.
+    pub is_dropped: bool,
     /// It was the last read for judging of an invocation that succeeded.
     pub is_judged: bool,
 }
@@ -119,6 +121,7 @@ pub struct Story {
     pub allowed: Vec<(Timestamp, Contents)>,
     /// Each accepted state that the function stored, and when.
     pub accepted: Vec<(Timestamp, Settings)>,
+    pub was_outbox_full: bool,
 }
 
 impl Story {
@@ -129,6 +132,7 @@ impl Story {
             reads: Vec::new(),
             allowed: Vec::new(),
             accepted: Vec::new(),
+            was_outbox_full: false,
         }
     }
 

@@ -200,17 +200,24 @@ impl World {
         }
     }
 
+    /// The running invocation reads a bucket for judging, and so drops what it has read of it before.
+    pub fn note_new_look(&self, name: &str) {
+        let mut stories = self.stories.borrow_mut();
+        for read in &mut stories.get_mut(name).unwrap().reads {
+            read.is_dropped |= read.invocation == self.invocation.get();
+        }
+    }
+
     /// An invocation has succeeded, so what it heard and read has had its chance to be stored.
     pub fn note_success(&self, invocation: usize, event: Option<&Value>) {
         let mut stories = self.stories.borrow_mut();
         for story in stories.values_mut() {
-            let mut reads = story
+            for read in story
                 .reads
                 .iter_mut()
-                .filter(|it| it.used_for == Use::Judging);
-            // An earlier read of the same invocation lost a race, and was dropped.
-            if let Some(read) = reads.rfind(|read| read.invocation == invocation) {
-                read.is_judged = true;
+                .filter(|it| it.invocation == invocation)
+            {
+                read.is_judged = read.used_for == Use::Judging && !read.is_dropped;
             }
         }
         if let Some((name, place)) = event.map(cloudtrail::origin) {

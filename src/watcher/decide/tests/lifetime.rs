@@ -124,3 +124,22 @@ fn reads_that_fail_now_and_then_do_not_write_the_record_each_time() {
     ];
     assert_eq!(checks.map(is_blind_after), [true, false, false, true]);
 }
+
+#[test]
+fn a_failed_read_of_tags_does_not_change_which_policies_are_on_record() {
+    let mut script = Script::knowing("match: {tags: {Key: other}}, versioning: {protect: true}");
+    let before = script.record.clone();
+    script.reads.tags = Read::Failed("InternalError".into());
+    script.sweep(100);
+    assert_eq!(script.record, before);
+}
+
+#[test]
+fn a_late_deletion_ends_the_old_bucket_although_a_person_has_accepted_since() {
+    let mut script = Script::knowing("tags: {protect: {Key: {}}}");
+    let present = script.reads.settings();
+    script.record.accept(&present, &Trigger::manual(), at(60));
+    let news = script.hear((50, 70), "terraform", ChangeKind::Deleted);
+    assert_eq!(news, ["bucket-deleted:noted"]);
+    assert_eq!(script.record.accepted().tags, None);
+}

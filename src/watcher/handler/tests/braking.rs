@@ -7,6 +7,7 @@ use crate::domain::{
     model::{BrakeState, Topic, Versioning, rules::RuleStatus},
     policy::{BrakeMode, BrakeSwitch},
 };
+use crate::watcher::ports::Clock;
 
 const BRAKED: &str = "lifecycle: {protect: true, brake: true}";
 const FLOOR: &str = "lifecycle: {keep: {prefix: db/, days: 365}, brake: true}";
@@ -201,7 +202,7 @@ fn nobody_can_accept_rules_that_newly_break_a_braked_floor() {
     world.put_rules(&unseen, "terraform");
     let mut stored = world.stored();
     let present = world.sandbox.buckets.borrow()["data"].1.reads().settings();
-    let now = crate::watcher::ports::Clock::now(&world.sandbox);
+    let now = world.sandbox.now();
     stored.record.accept(&present, &Default::default(), now);
     super::finish(stored.commit(&world.sandbox)).unwrap();
     world.sweep();
@@ -301,4 +302,24 @@ fn it_says_that_it_overwrote_a_return_to_the_rules_that_stood_before() {
     world.send([harm, mend]);
     let overwrote = world.lead().brake.as_ref().unwrap().overwrote.as_ref();
     assert!(overwrote.unwrap().contains("role/admin"));
+}
+
+#[test]
+fn an_overwritten_change_is_told_even_if_the_finding_ends_as_it_is_learned_of() {
+    let mut world = braking(BRAKED);
+    let harm = world.put_rules(&wipe(), "terraform");
+    let harmful = world.sandbox.buckets.borrow().clone();
+    let mut mend = world.put_rules(&[expiry(9, "tmp/")], "admin");
+    mend["eventTime"] = harm["eventTime"].clone();
+    world.sandbox.buckets.replace(harmful);
+    world.send([harm]);
+
+    let mut stored = world.stored();
+    let read = stored.record.last_read();
+    let now = world.sandbox.now();
+    stored.record.accept(&read, &Default::default(), now);
+    assert!(super::finish(stored.commit(&world.sandbox)).unwrap());
+    world.send([mend]);
+    let told = world.published(Topic::Json).concat();
+    assert!(told.contains("The brake overwrote a change by"), "{told}");
 }

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use super::{
     Case,
     findings::{open_as_told, under_policy},
+    notices::Finding,
 };
 use crate::{
     domain::model::{
@@ -222,9 +223,21 @@ pub fn what_it_overwrote_is_told(case: &Case) -> Result<()> {
     }
     let later = case.notices.iter().filter(|it| it.published >= ours.time);
     let mut findings = later.flat_map(|notice| &notice.findings);
+    // Events do not show which of two writes in one second came last.
+    let second = theirs.time.whole_second();
+    let writes = case.story.writes_of(Part::Lifecycle);
+    let tied: Vec<_> = writes
+        .filter(|it| it.time.whole_second() == second)
+        .collect();
     let role = theirs.by.role();
+    let tells = |finding: &Finding| {
+        let names = |write: &&Write| finding.mentions(&format!("role/{}", write.by.role()));
+        let named = finding.brake["overwrote"].as_str().unwrap_or_default();
+        tied.iter().any(|write| named.ends_with(write.by.role()))
+            || (finding.mentions("overwrote") && tied.iter().any(names))
+    };
     ensure!(
-        findings.any(|finding| finding.brake["overwrote"].to_string().contains(role)),
+        findings.any(tells),
         "nobody was told that the brake overwrote {role} at {}",
         ours.time
     );
