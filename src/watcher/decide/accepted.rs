@@ -186,7 +186,9 @@ fn accept_from_owners(memory: &mut Memory, reading: &Reading, veto: Veto, moved:
             let is_allowed = !veto.forbids(&word);
             if let Some(rules) = word.as_ref().and_then(Value::rules) {
                 moved.rules_are_owners = is_read;
-                if is_settled && is_allowed && (is_read || owner_settled) {
+                // The check that accepts them must note them too: an earlier one may have lacked the versioning.
+                let is_due = is_read || owner_settled || reading.is_judged[setting];
+                if is_settled && is_allowed && is_due {
                     moved.owners_rules = Some(rules.clone());
                 }
             }

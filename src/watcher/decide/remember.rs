@@ -34,7 +34,12 @@ pub(super) fn told(
         let open = violations.iter().filter(is_open);
         moved.rules_approved_by.is_some() || floors_tell_all(record, reading, open)
     } else {
-        widened.iter().all(is_open)
+        // These findings say nothing of what the accepted rules did too, and the rules in force no longer did.
+        let accepted = moved.baseline.lifecycle.as_deref();
+        let among = accepted.map_or(Among::All, Among::NoSoonerThan);
+        let is_exempt = |it: &Violation| it.exemption.is_some();
+        let cuts = against_rules_in_force(record, reading, among);
+        widened.iter().all(is_open) && cuts.iter().flatten().all(is_exempt)
     };
     let chronicle = &mut record.memory.chronicle;
     if let Some(last) = chronicle.sightings.last_mut()
@@ -54,17 +59,33 @@ fn floors_tell_all<'a>(
     open: impl Iterator<Item = &'a Violation>,
 ) -> bool {
     let told: Vec<_> = open.filter_map(|it| Some(&it.fact.harm()?.lead)).collect();
-    let in_force = rules_in(reading.in_force[Setting::Lifecycle].as_ref());
-    let in_force = in_force.and_then(|id| record.rules.get(id));
-    let Reading { scope, present, .. } = reading;
-    let (false, Some(old), Some(new)) = (told.is_empty(), in_force, &present.lifecycle) else {
+    let widenings = against_rules_in_force(record, reading, Among::All);
+    let (false, Some(widenings)) = (told.is_empty(), widenings) else {
         return false;
     };
-    let widenings = checks::widenings(scope, &old, new, present.versioning, Among::All);
     let harms = widenings.iter().filter_map(|it| it.fact.harm());
     harms
         .flat_map(|harm| &harm.actions)
         .all(|action| told.contains(&action))
+}
+
+/// What the rules that were read make sooner than those in force. `None` if either are unknown.
+fn against_rules_in_force(
+    record: &Record,
+    reading: &Reading,
+    among: Among,
+) -> Option<Vec<Violation>> {
+    let in_force = rules_in(reading.in_force[Setting::Lifecycle].as_ref())?;
+    let old = record.rules.get(in_force)?;
+    let Reading { scope, present, .. } = reading;
+    let new = present.lifecycle.as_ref()?;
+    Some(checks::widenings(
+        scope,
+        &old,
+        new,
+        present.versioning,
+        among,
+    ))
 }
 
 /// `is_brake_released` says that rules which the brake has switched off are from now on judged as they are.

@@ -210,3 +210,53 @@ fn rules_that_were_told_while_the_versioning_was_unknown_are_still_noted_for_old
     let mut findings = script.last().notice.findings.iter();
     assert!(findings.any(|it| it.subject == "old-version-deleted"));
 }
+
+fn deleting_old_versions(days: u32, old_days: u32) -> Lifecycle {
+    let rules = json!({"Rules": [{
+        "Status": "Enabled", "Expiration": {"Days": days}, "NoncurrentVersionExpiration": {"NoncurrentDays": old_days},
+    }]});
+    serde_json::from_value(rules).unwrap()
+}
+
+impl Script {
+    fn has_told_of_old_versions(&self) -> bool {
+        let mut findings = self.sent.iter().flat_map(|it| &it.notice.findings);
+        findings
+            .any(|it| it.check == Check::LifecycleWidened && it.subject == "old-version-deleted")
+    }
+}
+
+#[test]
+fn an_owners_cut_is_noted_although_others_wrote_over_it_while_the_versioning_was_closed() {
+    let mut script = Script::new("lifecycle: {protect: {owners: '*:role/admin'}}");
+    script.reads.versioning = Read::Value(Versioning::Enabled);
+    script.reads.lifecycle = Read::Value(deleting_old_versions(100, 30).into());
+    script.settle(0);
+
+    script.reads.versioning = Read::Refused("AccessDenied".into());
+    script.reads.lifecycle = Read::Value(deleting_old_versions(200, 3).into());
+    for (second, by, days) in [(50, "admin", 100), (51, "terraform", 200)] {
+        let rules = Claim::Exactly(deleting_old_versions(days, 3).into());
+        script.hear((second, 52), by, ChangeKind::Lifecycle(rules));
+    }
+    script.settle(70);
+    script.reads.versioning = Read::Value(Versioning::Enabled);
+    script.settle(100);
+    assert!(script.has_told_of_old_versions());
+}
+
+#[test]
+fn a_passing_cut_within_the_accepted_rules_is_noted_beside_an_open_widening() {
+    let mut script = Script::new("lifecycle: {protect: true}");
+    script.reads.versioning = Read::Value(Versioning::Enabled);
+    for (second, days, old_days) in [(0, 100, 30), (50, 20, 900)] {
+        script.reads.lifecycle = Read::Value(deleting_old_versions(days, old_days).into());
+        script.settle(second);
+    }
+    assert!(!script.has_told_of_old_versions());
+    script.reads.lifecycle = Read::Value(deleting_old_versions(20, 200).into());
+    script.sweep(100);
+    script.reads.lifecycle = Read::Value(deleting_old_versions(20, 900).into());
+    script.settle(101);
+    assert!(script.has_told_of_old_versions());
+}

@@ -45,6 +45,12 @@ fn sources<'a>(case: &Case<'a>, write: &Write) -> impl Iterator<Item = &'a Rc<Li
         .filter(move |read| rules::switched_off(read, &written).is_some_and(|off| !off.is_empty()))
 }
 
+/// What the brake has ever made these rules from.
+pub fn sources_of(case: &Case, rules: &Lifecycle) -> Vec<Rc<Lifecycle>> {
+    let writes = own_writes(case, Part::Lifecycle).filter(|it| *it.rules() == *rules);
+    writes.flat_map(|it| sources(case, it)).cloned().collect()
+}
+
 /// Where the bucket has what the brake wrote: the rules as their author wrote them, and whether nothing can have ended
 /// the finding since.
 pub fn rules_behind(case: &Case) -> Vec<(Rc<Lifecycle>, bool)> {
@@ -216,6 +222,11 @@ pub fn what_it_overwrote_is_told(case: &Case) -> Result<()> {
     let is_overwritten = ours.by == Writer::Function
         && theirs.by != Writer::Function
         && rules::switched_off(&theirs.rules(), &ours.rules()).is_none()
+        && !rules::do_the_same(
+            &theirs.rules().rules,
+            &ours.rules().rules,
+            Versioning::Enabled,
+        )
         && !sources(case, ours).any(is_theirs);
     // Only an event can show it, and only one with a body shows that the rules were others.
     if !is_overwritten || theirs.logged != Logged::Whole || !case.is_always_protected() {

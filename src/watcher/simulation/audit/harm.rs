@@ -30,9 +30,9 @@ fn earlier_rules(case: &Case, write: &Write) -> Vec<Rc<Lifecycle>> {
         .skip(1)
     {
         earlier.push(other.rules());
-        let mut all = case.story.writes_of(Part::Lifecycle);
-        let is_brakes = all.any(|it| it.by == Writer::Function && it.rules() == other.rules());
-        if other.time < case.last_rest && !is_brakes {
+        // Somebody may have put the very rules that the brake wrote.
+        earlier.extend(super::brake::sources_of(case, &other.rules()));
+        if other.time < case.last_rest && other.by != Writer::Function {
             return earlier;
         }
     }

@@ -34,18 +34,13 @@ struct Case<'a> {
 
 type Promise = fn(&Case) -> Result<()>;
 
-const AT_REST: &[Promise] = &[
-    notices::all_are_in_the_history,
-    notices::all_reach_people,
-    findings::subscribers_know_what_is_open,
+/// Of what is open, accepted and written.
+const DEEDS: &[Promise] = &[
     findings::those_of_the_final_state_are_open,
     accepted::moves_only_as_allowed,
-    harm::every_widening_is_told,
     harm::no_undo_does_harm_unsaid,
     brake::only_harmful_rules_are_switched_off,
     brake::no_harmful_rule_is_left_on,
-    brake::its_state_is_told,
-    brake::what_it_overwrote_is_told,
     brake::no_new_breach_of_the_floor_is_accepted,
     brake::versioning_is_only_switched_back_on,
     replaced::nothing_of_the_old_bucket_is_written,
@@ -53,7 +48,17 @@ const AT_REST: &[Promise] = &[
     tags::no_owner_is_undone,
 ];
 
-const WHILE_DENIED: &[Promise] = &[
+/// Of what was told. These follow each notice, and so cannot be held once a full outbox has merged some.
+const WORDS: &[Promise] = &[
+    notices::all_are_in_the_history,
+    notices::all_reach_people,
+    findings::subscribers_know_what_is_open,
+    harm::every_widening_is_told,
+    brake::its_state_is_told,
+    brake::what_it_overwrote_is_told,
+];
+
+const WORDS_WHILE_DENIED: &[Promise] = &[
     findings::subscribers_know_what_is_open,
     findings::blindness_is_told,
 ];
@@ -115,7 +120,7 @@ impl<'a> Audit<'a> {
         self.faults.push(fault);
     }
 
-    fn hold(&mut self, promises: &[Promise]) {
+    fn hold(&mut self, deeds: &[Promise], words: &[Promise]) {
         let world = self.world;
         let published = match notices::published(world) {
             Ok(published) => published,
@@ -129,20 +134,25 @@ impl<'a> Audit<'a> {
                 last_rest: self.last_rest,
                 notices: notices.collect(),
             };
-            for fault in promises.iter().filter_map(|promise| promise(&case).err()) {
+            let words = if story.was_outbox_full { &[] } else { words };
+            for fault in words
+                .iter()
+                .chain(deeds)
+                .filter_map(|promise| promise(&case).err())
+            {
                 self.report(format!("{name}: {fault}"));
             }
         }
     }
 
     pub fn at_rest(&mut self) {
-        self.hold(AT_REST);
+        self.hold(DEEDS, WORDS);
         self.last_rest = self.world.now();
     }
 
     /// At rest after a sweep, with some right still denied.
     pub fn while_denied(&mut self) {
-        self.hold(WHILE_DENIED);
+        self.hold(&[], WORDS_WHILE_DENIED);
     }
 
     /// A notice, a repair or a recheck that was stranded would come out in one more sweep.

@@ -87,9 +87,8 @@ pub fn published(world: &World) -> Result<Vec<Notice>> {
 pub fn all_are_in_the_history(case: &Case) -> Result<()> {
     let published: BTreeSet<String> = case.notices.iter().map(|it| it.id.clone()).collect();
     let recorded = deployment::notices_in_history(&case.world.sandbox, case.name());
-    // A full outbox merges its oldest notices under a new id, and the two may have gone out to one of the places only.
     ensure!(
-        published == recorded || case.story.was_outbox_full,
+        published == recorded,
         "the history and the topic differ by {:?}",
         &published ^ &recorded
     );
