@@ -196,11 +196,11 @@ pub fn sandbox(input: &[u8]) {
     });
     for notice in notices.expect("nothing in a sandbox can fail") {
         notice.findings.iter().for_each(assert_sentences_printable);
-        notify::message(&notice, Topic::Text)
+        notify::message(&notice, Topic::Text, "")
             .body
             .split('\n')
             .for_each(assert_printable);
-        let chat = notify::message(&notice, Topic::Chat).body;
+        let chat = notify::message(&notice, Topic::Chat, "").body;
         assert!(
             !chat.contains('<') && chat.matches('`').count() == 6,
             "markup must stay inside the code block"

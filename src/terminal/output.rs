@@ -121,7 +121,7 @@ pub fn notice(notice: &Notice) -> String {
         .lead()
         .map(|lead| badge(lead.severity, lead.status))
         .unwrap_or_default();
-    let email = text::email(notice, Room::EMAIL);
+    let email = text::email(notice, Room::EMAIL, "");
     let (headline, rest) = email.split_once('\n').unwrap_or((&email, ""));
     format!("{badge} {}\n{rest}", bold(headline))
 }

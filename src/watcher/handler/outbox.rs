@@ -217,7 +217,7 @@ impl<P: Ports> Invocation<'_, P> {
             self.join_digest(topic, notice).await?;
             return Ok(Sent::Yes);
         }
-        let message = notify::message(notice, topic);
+        let message = notify::message(notice, topic, &self.setup.config.command_flags);
         let is_overdue = stored.record.is_outbox_stuck(self.ports.now());
         self.publish(topic, &message, is_overdue)
             .await

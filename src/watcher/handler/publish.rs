@@ -59,7 +59,7 @@ impl<P: Ports> Invocation<'_, P> {
         let mut has_told_one = false;
         for &topic in self.setup.topics.iter().filter(|topic| **topic != broken) {
             if topic == Topic::Json || self.take_slot(topic, &Sender::Digest).await? {
-                let message = notify::message(&notice, topic);
+                let message = notify::message(&notice, topic, &self.setup.config.command_flags);
                 has_told_one |= self.ports.publish(topic, &message).await.is_ok();
             }
         }

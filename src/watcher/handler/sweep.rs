@@ -26,7 +26,7 @@ use crate::{
 };
 
 const SLICE: usize = 250;
-/// An account can have a million buckets, and Lambda cuts a chain of messages at about 16.
+/// An account can have a million buckets. A listing is handed on after so many, so that a failure repeats only a part.
 const MAX_LISTED: usize = 250_000;
 
 impl<P: Ports> Invocation<'_, P> {

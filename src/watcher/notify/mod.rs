@@ -17,7 +17,8 @@ use crate::domain::model::{
 const MAX_BODY_BYTES: usize = 260_000;
 const MAX_SUBJECT_LENGTH: usize = 99;
 
-pub fn message(notice: &Notice, topic: Topic) -> Message {
+/// `flags` are what an offered `bucketwatch` command needs to find the deployment.
+pub fn message(notice: &Notice, topic: Topic, flags: &str) -> Message {
     let label = notice
         .lead()
         .map_or_else(String::new, |lead| label(lead.severity, lead.status));
@@ -29,10 +30,10 @@ pub fn message(notice: &Notice, topic: Topic) -> Message {
     };
     let body = match topic {
         Topic::Json => serde_json::to_string(&fitted(notice)).unwrap_or_default(),
-        Topic::Text => text::email(notice, Room::EMAIL),
+        Topic::Text => text::email(notice, Room::EMAIL, flags),
         Topic::Chat => chat::post(
             &format!("{label} {}", notice.about.name()),
-            &text::email(notice, chat::ROOM),
+            &text::email(notice, chat::ROOM, flags),
         ),
     };
     Message {

@@ -17,6 +17,7 @@ use crate::{
     },
 };
 
+const FLAGS: &str = " --stack watch";
 const MARKUP: &str = "<!channel> ```*x* [a](b) &\u{1b}[2J\nFrom: x";
 
 fn dropped_filter() -> Notice {
@@ -60,7 +61,7 @@ fn digest_of(notices: &[Notice], topic: Topic) -> Message {
         briefs: notices.iter().map(Brief::of).collect(),
         ..Digest::default()
     };
-    digest.message(topic, " --stack watch")
+    digest.message(topic, FLAGS)
 }
 
 fn attribute<'a>(message: &'a Message, name: &str) -> &'a str {
@@ -81,7 +82,7 @@ fn chat_text(message: &Message) -> String {
 fn the_three_formats() {
     let notice = dropped_filter();
     let [json, text, chat] =
-        [Topic::Json, Topic::Text, Topic::Chat].map(|topic| message(&notice, topic));
+        [Topic::Json, Topic::Text, Topic::Chat].map(|topic| message(&notice, topic, FLAGS));
     let pretty = |body: &str| format!("{:#}", serde_json::from_str::<Value>(body).unwrap());
     insta::assert_snapshot!(
         "json",
@@ -143,13 +144,17 @@ fn a_huge_notice_fits_each_topic_and_counts_what_is_left_out() {
     };
     let notice = notice(&"b".repeat(255), (0..400).map(large).collect());
     let [json, text, chat] =
-        [Topic::Json, Topic::Text, Topic::Chat].map(|topic| message(&notice, topic));
+        [Topic::Json, Topic::Text, Topic::Chat].map(|topic| message(&notice, topic, FLAGS));
     let sent: Notice = serde_json::from_str(&json.body).unwrap();
     assert!(
         (250_000..=MAX_BODY_BYTES).contains(&json.body.len())
             && sent.findings.len() + sent.omitted == 400
     );
     assert!(text.body.contains("350 more findings did not fit"));
+    assert!(
+        text.body
+            .contains("run: bucketwatch status --stack watch\n")
+    );
     assert!(
         chat_text(&chat).chars().count() <= 8_000
             && chat_text(&chat).contains("more findings did not fit")
@@ -167,7 +172,7 @@ fn news_leads_a_notice_even_if_something_worse_has_resolved() {
         ],
     );
     assert_eq!(
-        message(&notice, Topic::Text).subject,
+        message(&notice, Topic::Text, FLAGS).subject,
         "LOW data: It is open."
     );
 }
@@ -236,7 +241,7 @@ fn only_what_is_open_or_noted_pages_or_sets_the_severity() {
     ];
     for (findings, page, severity) in cases {
         let notice = notice("data", findings);
-        let alone = message(&notice, Topic::Json);
+        let alone = message(&notice, Topic::Json, FLAGS);
         assert_eq!(
             [attribute(&alone, "page"), attribute(&alone, "severity")],
             [page, severity]

@@ -24,7 +24,7 @@ pub fn headline(notice: &Notice) -> String {
     )
 }
 
-pub fn email(notice: &Notice, mut room: Room) -> String {
+pub fn email(notice: &Notice, mut room: Room, flags: &str) -> String {
     let Some(lead) = notice.lead() else {
         return headline(notice);
     };
@@ -69,7 +69,7 @@ pub fn email(notice: &Notice, mut room: Room) -> String {
     if left_out > 0 {
         _ = writeln!(
             text,
-            "\n{} did not fit. To see all that are open, run: bucketwatch status",
+            "\n{} did not fit. To see all that are open, run: bucketwatch status{flags}",
             counted(left_out as u64, "more finding")
         );
     }

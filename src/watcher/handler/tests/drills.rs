@@ -40,7 +40,7 @@ fn harm(world: &mut World) -> Notice {
 }
 
 fn pages(notice: &Notice) -> bool {
-    let attributes = notify::message(notice, Topic::Json).attributes;
+    let attributes = notify::message(notice, Topic::Json, "").attributes;
     attributes.contains(&("page", Attribute::Text("true".into())))
 }
 
@@ -51,7 +51,7 @@ fn a_canary_is_judged_whatever_the_policy_and_its_notices_page_nobody() {
     create(&mut world);
     let notice = harm(&mut world);
     assert!(notice.drill && !pages(&notice));
-    let email = notify::message(&notice, Topic::Text);
+    let email = notify::message(&notice, Topic::Text, "");
     assert!(email.subject.starts_with("DRILL ") && email.body.starts_with("DRILL "));
 
     let deletion = world.call_on(CANARY, "DeleteBucket", json!({}), "anyone");
