@@ -7,12 +7,11 @@ use std::{fs, path::Path, process::Command};
 use serde_json::{Value, json};
 
 /// The exit status, and all that was printed.
-fn plan_in(directory: &Path, arguments: &[&str]) -> (i32, String) {
+fn run_in(directory: &Path, arguments: &[&str]) -> (i32, String) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_bucketwatch"));
     let done = command
         .current_dir(directory)
         .env_clear()
-        .arg("plan")
         .args(arguments)
         .output()
         .unwrap();
@@ -20,6 +19,10 @@ fn plan_in(directory: &Path, arguments: &[&str]) -> (i32, String) {
         done.status.code().unwrap(),
         String::from_utf8([done.stdout, done.stderr].concat()).unwrap(),
     )
+}
+
+fn plan_in(directory: &Path, arguments: &[&str]) -> (i32, String) {
+    run_in(directory, &[&["plan"], arguments].concat())
 }
 
 fn plan(arguments: &[&str]) -> (i32, String) {
@@ -181,6 +184,34 @@ fn a_template_takes_parameters_for_each_side_and_sarif_points_at_the_property() 
 }
 
 #[test]
+fn the_given_tags_of_a_stack_replace_those_that_it_had() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, text: &str| fs::write(folder.path().join(name), text).unwrap();
+    let bucket = json!({"Type": "AWS::S3::Bucket", "Properties": {"BucketName": "logs"}});
+    write("app.json", &json!({"Resources": {"B": bucket}}).to_string());
+    let properties = json!({"templateFile": "app.json", "tags": {"backup": "daily", "team": "a"}});
+    let stack = json!({"type": "aws:cloudformation:stack", "properties": properties});
+    let manifest = json!({"version": "36.0.0", "artifacts": {"App": stack}});
+    write("manifest.json", &manifest.to_string());
+    write(
+        "policy.yaml",
+        "version: 1\npolicies: [{name: p, tags: {protect: {backup: {}}}}]",
+    );
+    let judge = |file: &str, tags: &[&str]| {
+        let mut arguments = vec!["--policy", "policy.yaml", file, "--before", file];
+        arguments.extend(tags.iter().flat_map(|tag| ["--stack-tag", tag]));
+        plan_in(folder.path(), &arguments)
+    };
+    assert_eq!(judge(".", &["team=b", "backup=daily"]).0, 0);
+    for tags in [&["team=a"][..], &["team=a", "backup=never"]] {
+        let (status, said) = judge(".", tags);
+        assert!(status == 1 && said.contains("tag-changed"), "{said}");
+    }
+    let (status, said) = judge("app.json", &["backup=never"]);
+    assert!(status == 0 && said.contains("the same before"), "{said}");
+}
+
+#[test]
 fn a_flag_for_templates_is_refused_beside_a_terraform_plan() {
     let (status, said) = plan(&["rules-6.json", "--before", "rules-5.json"]);
     assert!(status == 2 && said.contains("are for templates"), "{said}");
@@ -197,4 +228,57 @@ fn a_new_bucket_that_expires_everything_is_shown_and_passes() {
     fs::write(folder.path().join("policy.yaml"), policy).unwrap();
     let (status, said) = plan_in(folder.path(), &["--policy", "policy.yaml", "t.yaml"]);
     assert!(status == 0 && said.contains("expires-everything"), "{said}");
+}
+
+#[test]
+fn a_deletion_speaks_of_force_destroy_only_where_it_is_set() {
+    let folder = tempfile::tempdir().unwrap();
+    let policy = "version: 1\npolicies: [{name: p, versioning: {protect: true}}]";
+    fs::write(folder.path().join("policy.yaml"), policy).unwrap();
+    for is_set in [true, false] {
+        let before = json!({"id": "data", "bucket": "data", "force_destroy": is_set});
+        let deletion = json!({
+            "address": "aws_s3_bucket.data", "mode": "managed", "type": "aws_s3_bucket", "name": "data",
+            "change": {"actions": ["delete"], "before": before, "after": null},
+        });
+        let plan =
+            json!({"format_version": "1.2", "planned_values": {}, "resource_changes": [deletion]});
+        fs::write(folder.path().join("plan.json"), plan.to_string()).unwrap();
+        let (status, said) = plan_in(folder.path(), &["--policy", "policy.yaml", "plan.json"]);
+        assert!(status == 1 && said.contains("bucket-deleted"), "{said}");
+        assert_eq!(said.contains("force_destroy"), is_set, "{said}");
+    }
+}
+
+#[test]
+fn a_new_rule_that_can_never_act_gets_a_remark_from_plan_and_diff_and_fails_neither() {
+    let folder = tempfile::tempdir().unwrap();
+    let write =
+        |name: &str, file: Value| fs::write(folder.path().join(name), file.to_string()).unwrap();
+    write(
+        "policy.yaml",
+        json!({"version": 1, "policies": {"name": "p", "lifecycle": {"protect": true}}}),
+    );
+    for (name, rules) in [
+        ("old", &[("", 30)][..]),
+        ("new", &[("", 30), ("keep/", 730)]),
+    ] {
+        let for_s3 = |(prefix, days): &_| json!({"Status": "Enabled", "Prefix": prefix, "Expiration": {"Days": days}});
+        write(
+            &format!("{name}.json"),
+            json!({"Rules": rules.iter().map(for_s3).collect::<Vec<_>>()}),
+        );
+        let for_a_template = |(prefix, days): &_| json!({"Status": "Enabled", "Prefix": prefix, "ExpirationInDays": days});
+        let rules: Vec<_> = rules.iter().map(for_a_template).collect();
+        let properties = json!({"BucketName": "data", "LifecycleConfiguration": {"Rules": rules}});
+        let bucket = json!({"Type": "AWS::S3::Bucket", "Properties": properties});
+        write(name, json!({"Resources": {"B": bucket}}));
+    }
+    for arguments in [
+        &["plan", "new", "--before", "old", "--policy", "policy.yaml"][..],
+        &["diff", "old.json", "new.json"],
+    ] {
+        let (status, said) = run_in(folder.path(), arguments);
+        assert!(status == 0 && said.contains("never acts"), "{said}");
+    }
 }

@@ -45,7 +45,7 @@ pub struct Input {
     /// A parameter that has another value in the template before
     #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value, requires = "before")]
     before_parameter: Vec<(String, String)>,
-    /// A tag of the stack, which its buckets get too
+    /// A tag of the stack, which its buckets get too. Give all: as in a deploy, they replace the stack's tags
     #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
     stack_tag: Vec<(String, String)>,
     /// The buckets' account, where the plan does not show it. --region does the same for their region
@@ -126,9 +126,9 @@ impl Input {
                     || lacks_names(&after) && before.len() > 1),
                 "one template cannot be compared with several stacks; give a cdk.out on both sides"
             );
-            self.give_values(&mut before, &self.parameter);
+            give_values(&mut before, &self.parameter);
             ensure_declared(&before, &self.before_parameter)?;
-            self.give_values(&mut before, &self.before_parameter);
+            give_values(&mut before, &self.before_parameter);
         }
         if let Some(name) = &self.deployed {
             let stack = deployed::stack(&login.aws().await?, name, place).await?;
@@ -136,7 +136,8 @@ impl Input {
             before.extend(stack.map(unlabelled));
         }
         ensure_declared(&after, &self.parameter)?;
-        self.give_values(&mut after, &self.parameter);
+        give_values(&mut after, &self.parameter);
+        let has_assumed_tags = self.give_tags(&mut before, &mut after);
 
         let mut plan = cloudformation::forecast(&before, &after, &templates)?;
         let is_shared = |key: &&String| {
@@ -153,30 +154,49 @@ impl Input {
         if self.before.is_some() && !shared.is_empty() {
             plan.notes.push(format!("The value of {shared} is taken to be the same before. If it changes, pass --before-parameter too."));
         }
+        if has_assumed_tags {
+            plan.notes
+                .push("The stack's tags are taken to be the same before.".to_owned());
+        }
         Ok(plan)
     }
 
-    fn give_values(&self, stacks: &mut [Labelled], parameters: &[(String, String)]) {
-        for labelled in stacks {
-            for (key, value) in parameters {
-                match name_in(labelled, key) {
-                    Some(STACK_NAME) => _ = labelled.stack.name.get_or_insert(value.clone()),
-                    Some(name) => {
-                        _ = labelled
-                            .stack
-                            .parameters
-                            .insert(name.to_owned(), Value::literal(value))
-                    }
-                    None => {}
-                }
+    /// Tells whether a stack before has got them too, because its file says nothing of tags.
+    fn give_tags(&self, before: &mut [Labelled], after: &mut [Labelled]) -> bool {
+        if self.stack_tag.is_empty() {
+            return false;
+        }
+        let tag = |(key, value): &(String, String)| (key.clone(), Value::text(value));
+        let tags = Value::map(self.stack_tag.iter().map(tag));
+        for labelled in after {
+            labelled.stack.tags = tags.clone();
+        }
+        let mut has_assumed = false;
+        for labelled in before {
+            if self.before.is_some() && !has_tags(&labelled.stack) {
+                labelled.stack.tags = tags.clone();
+                has_assumed = true;
             }
-            let mut tags = labelled.stack.tags.clone().into_fields();
-            tags.extend(
-                self.stack_tag
-                    .iter()
-                    .map(|(key, value)| (key.clone(), Value::text(value))),
-            );
-            labelled.stack.tags = Value::Map(tags);
+        }
+        has_assumed
+    }
+}
+
+fn has_tags(stack: &Stack) -> bool {
+    !stack.tags.clone().into_fields().is_empty()
+}
+
+fn give_values(stacks: &mut [Labelled], parameters: &[(String, String)]) {
+    for labelled in stacks {
+        for (key, value) in parameters {
+            match name_in(labelled, key) {
+                Some(STACK_NAME) => _ = labelled.stack.name.get_or_insert(value.clone()),
+                Some(name) => {
+                    let parameters = &mut labelled.stack.parameters;
+                    parameters.insert(name.to_owned(), Value::literal(value));
+                }
+                None => {}
+            }
         }
     }
 }
@@ -237,7 +257,7 @@ fn successor(mut stacks: Vec<Labelled>, deployed: Option<&Stack>, name: &str) ->
         next.stack.parameters = parameters;
         next.stack.id = deployed.id.clone();
         next.stack.place = deployed.place.clone();
-        if next.stack.tags.clone().into_fields().is_empty() {
+        if !has_tags(&next.stack) {
             next.stack.tags = deployed.tags.clone();
         }
     }

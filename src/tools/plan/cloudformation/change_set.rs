@@ -11,18 +11,12 @@ use super::{
     deployed::{self, MASK, ReportedChange},
     properties,
     stack::BUCKET,
+    walk::PROPERTIES,
 };
 use crate::{
     files::json_mistake,
     tools::plan::{Gap, Place, Plan, Source},
 };
-
-const SETTINGS: [&str; 4] = [
-    "VersioningConfiguration",
-    "ObjectLockEnabled",
-    "LifecycleConfiguration",
-    "Tags",
-];
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
@@ -213,7 +207,7 @@ impl ResourceChange {
             targets: targets.collect(),
             ..ReportedChange::default()
         };
-        Value::map(SETTINGS.into_iter().chain(["BucketName"]).map(|property| {
+        Value::map(PROPERTIES.into_iter().map(|property| {
             let value = match reported.may_change(property) {
                 true => Value::volatile(Gap::NotInChangeSet),
                 false => Value::stable(Gap::NotInChangeSet, &property),
@@ -235,7 +229,7 @@ fn context(json: &serde_json::Value) -> Option<Value> {
 }
 
 fn marked(text: &str) -> Value {
-    if text.contains("{{changeSet:") || text == MASK {
+    if deployed::has_placeholder(text) || text == MASK {
         Value::volatile(Gap::NotInChangeSet)
     } else if text.contains("(Truncated-Signature):") {
         Value::volatile(Gap::CutShortInChangeSet)

@@ -16,6 +16,11 @@ use crate::{
 /// What AWS shows in place of a `NoEcho` parameter.
 pub const MASK: &str = "****";
 
+/// Whether AWS has written, in place of some of this text, that only the deployment will tell.
+pub fn has_placeholder(text: &str) -> bool {
+    text.contains("{{IntrinsicFunction:") || text.contains("{{changeSet:")
+}
+
 /// What `plan` asks of CloudFormation.
 pub trait Stacks {
     /// `None` for a stack that only waits for its first change set.
@@ -231,9 +236,7 @@ impl DescribedStack {
             let value = match text.as_str() {
                 MASK => Value::stable(Gap::Masked(name.clone()), name),
                 // In a nested change set, for what its parent has yet to make.
-                _ if text.contains("{{IntrinsicFunction:") || text.contains("{{changeSet:") => {
-                    Value::volatile(Gap::OnlyAtDeployment(name.clone()))
-                }
+                _ if has_placeholder(text) => Value::volatile(Gap::OnlyAtDeployment(name.clone())),
                 _ => Value::literal(text),
             };
             (name.clone(), value)

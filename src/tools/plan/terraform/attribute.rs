@@ -66,15 +66,18 @@ impl<'a> Object<'a> {
         !self.written.at(name).is_null()
     }
 
+    /// Whether it is unknown only because the provider will fill in its default.
+    pub fn is_left_out(self, name: &str) -> bool {
+        self.is_unknown(name) && self.written.is_object() && !self.is_written(name)
+    }
+
     fn scalar<T>(
         self,
         name: &'static str,
         read: impl FnOnce(&'a Value) -> Option<T>,
     ) -> Known<Option<T>> {
         if self.is_unknown(name) {
-            // What was left out is unknown only because the provider will fill in its default.
-            let is_left_out = self.written.is_object() && !self.is_written(name);
-            return if is_left_out {
+            return if self.is_left_out(name) {
                 Ok(None)
             } else {
                 Err(unknown(name))

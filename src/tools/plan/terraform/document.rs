@@ -113,10 +113,12 @@ impl Document {
 }
 
 pub fn may_be_about_buckets(kind: &str) -> bool {
-    kind.starts_with(BUCKET)
-        || kind == AWSCC_BUCKET
-        || kind == CLOUD_CONTROL
-        || STACKS.contains(&kind)
+    kind.starts_with(BUCKET) || is_embedded(kind)
+}
+
+/// Whether a resource of this kind describes its buckets in CloudFormation's terms.
+pub fn is_embedded(kind: &str) -> bool {
+    kind == AWSCC_BUCKET || kind == CLOUD_CONTROL || STACKS.contains(&kind)
 }
 
 /// JSON that is kept as text until it is needed. As a tree it would take ten times the memory.

@@ -9,7 +9,9 @@ use serde_json::Value as Json;
 
 use super::{
     attribute::{At, Object, unknown},
-    document::{AWSCC_BUCKET, CLOUD_CONTROL, Document, Mode, ResourceChange, STACKS, Verb},
+    document::{
+        AWSCC_BUCKET, CLOUD_CONTROL, Document, Mode, ResourceChange, STACKS, Verb, is_embedded,
+    },
     gather::{PackedResource, Resource},
     provider::Providers,
 };
@@ -44,8 +46,7 @@ pub fn add_to(plan: &mut Plan, document: &Document, providers: &Providers) {
         .iter()
         .filter(|resource| resource.mode == Mode::Managed)
     {
-        let kind = listed.kind.as_str();
-        if kind != AWSCC_BUCKET && kind != CLOUD_CONTROL && !STACKS.contains(&kind) {
+        if !is_embedded(&listed.kind) {
             continue;
         }
         let packed = PackedResource {
@@ -263,7 +264,7 @@ impl Embedded<'_> {
             // The provider computes whatever is left out, at any depth, so a constant says more than the plan's value.
             let value = match (object.written.at(name).get("constant_value"), before) {
                 (Some(constant), _) => converted(constant, &Json::Null, name, pascal_case),
-                (None, Some(before)) if is_left_out(object, name) => {
+                (None, Some(before)) if object.is_left_out(name) => {
                     attribute(before, name, pascal_case)
                 }
                 (None, _) => attribute(object, name, pascal_case),
@@ -273,12 +274,8 @@ impl Embedded<'_> {
     }
 }
 
-fn is_left_out(object: Object, name: &str) -> bool {
-    object.is_unknown(name) && object.written.is_object() && !object.is_written(name)
-}
-
 fn attribute(object: Object, name: &str, rename: fn(&str) -> String) -> Value {
-    if is_left_out(object, name) {
+    if object.is_left_out(name) {
         return Value::Nothing;
     }
     let mask = if object.unknown == true {

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{
     address::{Address, Segment, segments},
     configuration::{Expression, Module},
-    document::{AWSCC_BUCKET, BUCKET, CLOUD_CONTROL, Document, ResourceChange, STACKS},
+    document::{BUCKET, Document, ResourceChange, is_embedded},
 };
 
 /// References followed for one resource. It ends cycles, and keeps the whole plan's cost linear.
@@ -50,9 +50,7 @@ impl<'a> Links<'a> {
                 .iter()
                 .filter(|resource| resource.exists_after)
         };
-        let makes_buckets = |kind: &str| {
-            [BUCKET, AWSCC_BUCKET, CLOUD_CONTROL].contains(&kind) || STACKS.contains(&kind)
-        };
+        let makes_buckets = |kind: &str| kind == BUCKET || is_embedded(kind);
         let mut new =
             staying().filter(|resource| resource.has_unknown_id && makes_buckets(&resource.kind));
         let only_new_bucket = match (new.next(), new.next()) {

@@ -198,6 +198,7 @@ fn a_described_change_set_is_judged_as_far_as_it_shows_values() {
     assert_eq!(judged(to("3"), PROTECTED), "real: lifecycle-widened");
     for hidden in [
         "{{changeSet:KNOWN_AFTER_APPLY}}",
+        "{{IntrinsicFunction://stack/B/Ref}}",
         "(Truncated-Signature):ab12",
     ] {
         assert_eq!(judged(to(hidden), FLOOR), "real: !lifecycle");
@@ -222,6 +223,16 @@ fn a_described_change_set_is_judged_as_far_as_it_shows_values() {
     let mut replaced = to("90");
     replaced["Replacement"] = json!("True");
     assert_eq!(judged(replaced, FLOOR), "real: bucket-deleted");
+    let may_rename = |property| {
+        let details = json!([{"Target": {"Attribute": "Properties", "Name": property}}]);
+        judged(
+            json!({"Replacement": "Conditional", "Details": details}),
+            PROTECTED,
+        )
+    };
+    assert!(may_rename("BucketName").contains('!'));
+    assert_eq!(may_rename("BucketNamePrefix"), may_rename("BucketName"));
+    assert_eq!(may_rename("BucketNamespace"), may_rename("BucketName"));
     let pending = change_set::forecast(
         r#"{"Status": "CREATE_PENDING", "Changes": []}"#,
         &Place::default(),

@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// Those of a bucket that bear on its name and its three settings.
-const PROPERTIES: [&str; 7] = [
+pub const PROPERTIES: [&str; 7] = [
     "BucketName",
     "BucketNamePrefix",
     "BucketNamespace",
