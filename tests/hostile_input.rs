@@ -41,7 +41,11 @@ impl Folder {
 
     /// The exit status and all the output of the command line, run with 128 MB of memory.
     fn run(&self, arguments: &str) -> (i32, String) {
-        let script = format!("ulimit -d 125000; exec \"$0\" {arguments} 2>&1");
+        self.run_within(125_000, arguments)
+    }
+
+    fn run_within(&self, kibibytes: u32, arguments: &str) -> (i32, String) {
+        let script = format!("ulimit -d {kibibytes}; exec \"$0\" {arguments} 2>&1");
         let mut shell = Command::new("sh");
         shell
             .args(["-c", &script, env!("CARGO_BIN_EXE_bucketwatch")])
@@ -202,6 +206,12 @@ fn the_largest_jobs_fit_the_memory() {
     assert!(
         status == 1 && said.contains("and 997 more actions"),
         "{said}"
+    );
+
+    let (status, said) = folder.run_within(64 * 1024, "explain after");
+    assert!(
+        status == 1 && said.contains("minimum duration"),
+        "{said:.500}"
     );
 
     let entry =

@@ -141,7 +141,7 @@ impl Aws {
         self.deadline.set(Some(deadline));
     }
 
-    /// Every call goes through here, for its time-out and to tell a refusal from a transient failure.
+    /// Every call of the function's ports goes through here, for its time-out and to tell a refusal from a transient failure.
     fn call<T, E>(
         &self,
         request: impl Future<Output = Result<T, SdkError<E>>>,
@@ -187,22 +187,30 @@ impl Aws {
             _ => return self.config.clone(),
         };
         let assume = async || {
-            let resource = format!("role/{}", role.trim_start_matches('/'));
-            let arn = Arn::of_iam(self.partition(), account, &resource).to_string();
-            let provider = AssumeRoleProvider::builder(arn)
-                .session_name("bucketwatch")
-                .configure(&self.config)
-                .build()
-                .await;
-            let builder = self
-                .config
-                .to_builder()
-                .identity_cache(IdentityCache::lazy().build());
-            builder
-                .credentials_provider(SharedCredentialsProvider::new(provider))
-                .build()
+            let arn = self.role_arn(account, role);
+            self.config_as(&arn, "bucketwatch").await
         };
         self.members.get(account.to_owned(), assume).await
+    }
+
+    /// `role` is a name, with its path if it has one.
+    fn role_arn(&self, account: &str, role: &str) -> String {
+        let resource = format!("role/{}", role.trim_start_matches('/'));
+        Arn::of_iam(self.partition(), account, &resource).to_string()
+    }
+
+    /// The role is assumed at the first call, and again when its credentials run out.
+    async fn config_as(&self, role_arn: &str, session: &str) -> SdkConfig {
+        let provider = AssumeRoleProvider::builder(role_arn)
+            .session_name(session)
+            .configure(&self.config)
+            .build()
+            .await;
+        self.config
+            .to_builder()
+            .identity_cache(IdentityCache::lazy().build())
+            .credentials_provider(SharedCredentialsProvider::new(provider))
+            .build()
     }
 }
 

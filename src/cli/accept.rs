@@ -16,7 +16,7 @@ use crate::{
     domain::model::{Setting, text::listed},
     domain::wording,
     watcher::decide::Acceptance,
-    watcher::handler::{Job, history::Entry, store::Stored},
+    watcher::handler::{Job, store::Stored},
 };
 
 #[derive(Args)]
@@ -53,6 +53,7 @@ impl AcceptCommand {
         let (present, is_live) = deployment.present(&bucket, &stored.record).await?;
         let (fingerprint, by) = (present.fingerprint(), deployment.decider(&self.reason)?);
         let mut acceptance = Acceptance::default();
+        let mut entry = None;
         let accept = |stored: &mut Stored| {
             ensure!(
                 stored.record.known_bucket() == Some(&bucket),
@@ -67,18 +68,16 @@ impl AcceptCommand {
                 deployment.flags
             );
             acceptance = stored.record.accept(&present, &by, now);
+            entry = Some(stored.record.owe_acceptance(&by, now));
             Ok(true)
         };
         stored.update(aws, accept).await?;
 
-        let entry = Entry::Acceptance {
-            time: now,
-            by: by.clone(),
-            fingerprint,
-        };
-        let recorded = entry
-            .write(aws, &stored.partition, deployment.history_days)
-            .await;
+        let mut recorded = Ok(());
+        if let Some(entry) = entry {
+            let days = deployment.history_days;
+            recorded = entry.write(aws, &stored.partition, days).await;
+        }
         let queued = Job::check(&bucket, by).send(aws, 0).await;
         recorded
             .and(queued)

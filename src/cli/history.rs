@@ -239,10 +239,7 @@ pub fn differences(removed: &[String], added: &[String]) -> Vec<String> {
 pub fn calls(events: &[Trigger]) -> String {
     let mut calls: Vec<String> = events
         .iter()
-        .map(|by| {
-            let actor = visible(by.actor.as_deref().unwrap_or("an unknown caller"));
-            format!("{actor} ({})", inline(&by.event))
-        })
+        .map(|by| format!("{} ({})", by.who(), inline(&by.event)))
         .collect();
     calls.dedup();
     if calls.is_empty() {

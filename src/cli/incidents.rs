@@ -181,8 +181,7 @@ impl Dossier {
 fn harm(incident: &Incident, harmful: &HarmfulRules, now: Timestamp) -> String {
     let accepted = Effects::of(&incident.accepted, Versioning::Enabled);
     let rules = Effects::of(&harmful.rules, Versioning::Enabled);
-    let breaches = [Fate::Expired, Fate::OldVersionDeleted]
-        .map(|fate| sooner(&rules, &accepted, fate, harmful.since));
+    let breaches = Fate::DELETIONS.map(|fate| sooner(&rules, &accepted, fate, harmful.since));
     let actions = breaches.iter().flatten().map(|breach| &breach.action);
     words::actions(actions, now).unwrap_or_else(|| "nothing is deleted sooner".to_owned())
 }

@@ -38,6 +38,15 @@ def ten_thousand(tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 
 @pytest.fixture(scope="session")
+def audit(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """An audit needs a deployment, so a Rust test makes this one on a sandbox."""
+    page = tmp_path_factory.mktemp("audit") / "audit.html"
+    command = ["cargo", "test", "--locked", "--lib", "the_page_has_the_period"]
+    subprocess.run(command, cwd=ROOT, env=os.environ | {"BUCKETWATCH_AUDIT_PAGE": str(page)}, check=True)
+    return page
+
+
+@pytest.fixture(scope="session")
 def pictures() -> Path:
     folder = ROOT / ".tools/screenshots"
     folder.mkdir(parents=True, exist_ok=True)

@@ -134,6 +134,17 @@ def test_axe_finds_nothing(visit: Visit, sixty: Path, pictures: Path, scheme: st
     assert "color-contrast" in [rule["id"] for rule in results.response["passes"]]
 
 
+def test_an_audit_with_a_gap_and_a_brake_fits_a_phone_and_passes_axe(visit: Visit, audit: Path, pictures: Path) -> None:
+    page = visit(audit, 390, 844)
+    unfold(page)
+    page.screenshot(path=pictures / "audit.png", full_page=True)
+    assert sorted(names(page)) == ["closed", "data"]
+    assert "switched off" in page.inner_text('.bucket:has(h2:text-is("data"))')
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    results = Axe().run(page, options={"resultTypes": ["violations"]})
+    assert results.violations_count == 0, results.generate_report()
+
+
 def test_without_scripts_every_bucket_can_still_be_read(visit: Visit, sixty: Path) -> None:
     page = visit(sixty, java_script_enabled=False)
     assert page.locator(".bucket:visible").count() == 60

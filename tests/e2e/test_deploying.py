@@ -9,7 +9,7 @@ import zipfile
 import pytest
 import yaml
 
-from harness import POLICY, ROOT, Bucket, Stack
+from harness import POLICY, ROOT, Bucket, Stack, wait_for
 from user import QUICK, User, admit, canaries, install, start_trail
 
 PROTECT = "{name: all, versioning: {protect: true}}"
@@ -60,15 +60,17 @@ def test_the_readmes_steps_lead_from_the_wheel_to_a_passed_drill(gateway, wheel,
     assert len(notices.messages()) == 4
     assert canaries(cloud) == []
     assert "regions" not in user.doctor()
-    assert "The deployment runs release" in user.run("status", status=None)
+    assert "No sweep has finished" in user.run("status", status=None)
 
     user.write_policy("{name: owned, tags: {require: {Owner: '*'}}}", "prod.yaml")
     began = time.monotonic()
-    user.run("deploy", "--policy", "prod.yaml", "--yes")
+    user.run("deploy", "--policy", "prod.yaml", "--yes", "-p", "SettleSeconds=1")
     print(f"A change of policy: {time.monotonic() - began:.0f} s")
     digest = hashlib.sha256((tmp_path / "prod.yaml").read_bytes()).hexdigest()
     release = wheel.name.split("-")[1]
     assert f"release {release} with the policy prod.yaml (SHA-256 {digest})" in user.run("doctor", status=None)
+    wait_for("a sweep", lambda: f"The deployment runs release {release}." in user.run("status", status=None))
+    assert digest in user.run("status", status=None)
 
 
 def test_nothing_is_left_of_a_deploy_that_was_not_agreed_to(user_of):

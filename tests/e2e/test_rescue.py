@@ -50,9 +50,18 @@ def test_the_notices_own_commands_bring_the_objects_back(
     stack.deliver(bucket.put_lifecycle(HARMFUL))
     expire_all(bucket)
     opened = notices.wait(bucket, "lifecycle-widened")
-    early = cli(*pasted(opened["rescue"]), "--doubtful", "--apply", status=2).stdout
+    files = ("--manifest", "held.csv", "--list", "found.jsonl")
+    early = cli(*pasted(opened["rescue"]), "--doubtful", "--apply", *files, status=2).stdout
     assert '"purge" would hide them again' in early
     assert not visible(bucket)
+    versions = bucket.cloud.client("s3").list_object_versions(Bucket=bucket.name)["Versions"]
+    ids = {version["Key"]: version["VersionId"] for version in versions}
+    assert sorted((tmp_path / "held.csv").read_text().splitlines()) == [
+        f"{bucket.name},a%20b%2B%C3%BC%2520%26%3C.bin,{ids['a b+ü%20&<.bin']}",
+        f"{bucket.name},empty,{ids['empty']}",
+    ]
+    listed = [json.loads(line) for line in (tmp_path / "found.jsonl").read_text().splitlines()]
+    assert {it["key"]: it["data_version_id"] for it in listed} == {key: ids[key] for key in WANTED}
 
     stack.deliver(bucket.put_lifecycle(ACCEPTED))
     resolved = notices.wait(bucket, "lifecycle-widened", "resolved")

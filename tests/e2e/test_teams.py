@@ -55,3 +55,6 @@ def test_each_teams_queue_gets_only_its_own_notices(
 
     stranger = cli("status", "--stack", stack.name, "--account", "999988887777", status=2).stdout
     assert "UNWATCHED The deployment has never swept it" in stranger
+
+    misspelled = ("--stack", stack.name, "--team", "serach")
+    assert "serach" in cli("status", *misspelled, status=2, **as_operator(stack.cloud, "status")).stdout

@@ -10,7 +10,10 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::answer;
-use crate::{aws::Aws, domain::model::time::Seconds};
+use crate::{
+    aws::Aws,
+    domain::model::{Arn, time::Seconds},
+};
 
 pub enum Invoked {
     Answered(Value),
@@ -92,7 +95,8 @@ impl Aws {
         let mappings = output.event_source_mappings.into_iter().flatten();
         Ok(mappings
             .filter(|it| {
-                it.event_source_arn().and_then(|arn| arn.rsplit(':').next()) == Some(queue)
+                let source = it.event_source_arn().and_then(Arn::parse);
+                source.is_some_and(|arn| arn.resource == queue)
             })
             .filter_map(|it| it.uuid.zip(it.state))
             .collect())

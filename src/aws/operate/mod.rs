@@ -12,14 +12,8 @@ mod trails;
 use std::{error::Error, time::Duration};
 
 use anyhow::{Context, Result};
-use aws_config::{
-    SdkConfig, identity::IdentityCache, retry::RetryConfig, sts::AssumeRoleProvider,
-    timeout::TimeoutConfig,
-};
-use aws_sdk_s3::{
-    config::SharedCredentialsProvider,
-    error::{ProvideErrorMetadata, SdkError},
-};
+use aws_config::{SdkConfig, retry::RetryConfig, timeout::TimeoutConfig};
+use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 
 pub use self::{
     canary::Removal,
@@ -30,7 +24,6 @@ pub use self::{
     trails::Trail,
 };
 use super::{Aws, Fault, region};
-use crate::domain::model::Arn;
 
 /// Longer than the function's own time-out, since an invocation is waited for.
 const MAX_ATTEMPT: Duration = Duration::from_secs(75);
@@ -53,18 +46,8 @@ impl Aws {
 
     /// The same person in a role of another account.
     pub async fn in_role(&self, account: &str, role: &str) -> Result<Self> {
-        let arn = Arn::of_iam(self.partition(), account, &format!("role/{role}")).to_string();
-        let provider = AssumeRoleProvider::builder(&arn)
-            .session_name("bucketwatch-operator")
-            .configure(&self.config)
-            .build()
-            .await;
-        let config = self
-            .config
-            .to_builder()
-            .identity_cache(IdentityCache::lazy().build())
-            .credentials_provider(SharedCredentialsProvider::new(provider));
-        let there = Self::with(config.build())?;
+        let arn = self.role_arn(account, role);
+        let there = Self::with(self.config_as(&arn, "bucketwatch-operator").await)?;
         there
             .sign_in()
             .await

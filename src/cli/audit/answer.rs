@@ -46,6 +46,9 @@ pub struct Audit {
     pub skipped: Vec<Skipped>,
     /// Sentences that are safe to print.
     pub notes: Vec<String>,
+    /// A team was asked for that no bucket has.
+    #[serde(skip)]
+    lacks_a_team: bool,
 }
 
 #[derive(Serialize)]
@@ -55,6 +58,21 @@ pub struct AccountAudit {
     /// The times at which it could not be listed, or was not.
     pub gaps: Vec<Gap>,
     pub judged_by: Vec<During<PolicySource>>,
+}
+
+impl AccountAudit {
+    fn never_swept(account: &str, period: &Period) -> Self {
+        let gap = Gap {
+            from: period.from,
+            until: None,
+            why: "The deployment has never swept it.".to_owned(),
+        };
+        Self {
+            account: account.to_owned(),
+            gaps: vec![gap],
+            judged_by: Vec::new(),
+        }
+    }
 }
 
 impl Audit {
@@ -115,18 +133,27 @@ impl Audit {
                 });
             }
         }
+        if question.buckets.is_empty() {
+            let named = question.selection.account.iter();
+            let unknown =
+                named.filter(|id| !archive.files.contains_key(&store::account_partition(id)));
+            account_audits.extend(unknown.map(|id| AccountAudit::never_swept(id, period)));
+        }
         for bucket in &buckets {
             for during in &bucket.exemptions {
                 exemptions.add(&during.what.exemption, Some(&bucket.name));
             }
         }
+        let teams: BTreeSet<&str> = buckets.iter().filter_map(|it| it.team.as_deref()).collect();
+        let unknown_teams = question.selection.notes_on_unknown_teams(&teams);
         Self {
             period: *period,
+            lacks_a_team: !unknown_teams.is_empty(),
             basis: Basis::new(question.filters(), judged_by),
             accounts: account_audits,
             exemptions: exemptions.finish(),
             skipped: files().flat_map(|(_, file)| file.skipped.clone()).collect(),
-            notes: notes(period, &buckets, canaries),
+            notes: [notes(period, &buckets, canaries), unknown_teams].concat(),
             buckets,
         }
     }
@@ -140,7 +167,8 @@ impl Audit {
                 .any(|gap| gap.until.is_none_or(|end| self.period.to < end))
         };
         let is_in_doubt = has(Verdict::Unwatched) || self.accounts.iter().any(is_closed);
-        if is_in_doubt || self.buckets.is_empty() || !self.skipped.is_empty() {
+        let lacks_buckets = self.buckets.is_empty() || self.lacks_a_team;
+        if is_in_doubt || lacks_buckets || !self.skipped.is_empty() {
             Exit::CouldNotTell
         } else {
             Exit::found(has(Verdict::Findings))

@@ -6,11 +6,11 @@ use serde::Serialize;
 use super::period::Period;
 use crate::{
     cli::archive::File,
-    watcher::record::{Coverage, Entry, Gap, Spell, Watching},
+    watcher::{
+        handler::variables::GRACE_SECONDS,
+        record::{Coverage, Entry, Gap, Spell, Watching},
+    },
 };
-
-/// The longest grace that a new bucket can have.
-const SET_UP_MINUTES: i64 = 15;
 
 /// Something that held for a time.
 #[derive(Clone, Serialize)]
@@ -88,7 +88,7 @@ impl Spells {
         let lacking = |(spell, until): &(Spell, Option<Timestamp>)| {
             let was_set_up = spell.from_creation
                 && until.is_some_and(|until| {
-                    until.duration_since(spell.from).as_mins() < SET_UP_MINUTES
+                    until.duration_since(spell.from).as_secs() < GRACE_SECONDS
                 });
             spell.coverage.policies.is_empty() && !(was_set_up && self.0.len() > 1)
         };

@@ -10,7 +10,7 @@ use crate::{
             Bucket, Trigger,
             time::{DAY, Seconds},
         },
-        policy::Policy,
+        policy::{BrakeMode, BrakeSwitch, Policy},
     },
     watcher::{
         event::testing::{ACCOUNT, REGION, role},
@@ -53,6 +53,15 @@ fn next_day(world: &mut World) -> Timestamp {
 }
 
 fn audit(world: &World, from: Option<Timestamp>, to: Option<Timestamp>) -> Audit {
+    audit_of(world, &Selection::default(), from, to)
+}
+
+fn audit_of(
+    world: &World,
+    selection: &Selection,
+    from: Option<Timestamp>,
+    to: Option<Timestamp>,
+) -> Audit {
     let now = world.sandbox.now();
     let items = world.sandbox.items.borrow().values().cloned().collect();
     let mut archive = Archive::new(now);
@@ -60,7 +69,7 @@ fn audit(world: &World, from: Option<Timestamp>, to: Option<Timestamp>) -> Audit
     let question = Question {
         period: Period::new(from, to, world.setup.history_days, now).unwrap(),
         buckets: &[],
-        selection: &Selection::default(),
+        selection,
     };
     Audit::of(&archive, &question)
 }
@@ -355,4 +364,50 @@ fn a_record_that_cannot_be_read_is_unwatched_and_hides_no_other() {
     let verdicts: Vec<Verdict> = audit.buckets.iter().map(|it| it.verdict).collect();
     assert_eq!(verdicts, [Verdict::Unwatched, Verdict::Clean]);
     assert!(audit.text().contains("Skipped bucket#data"));
+}
+
+#[test]
+fn an_account_or_a_team_that_nobody_watches_is_not_clean_beside_one_that_is() {
+    let mut world = watched();
+    let from = Some(next_day(&mut world));
+    next_day(&mut world);
+    let exit = |accounts: &[&str], teams: &[&str]| {
+        let selection = Selection {
+            account: accounts.iter().map(ToString::to_string).collect(),
+            team: teams.iter().map(ToString::to_string).collect(),
+        };
+        audit_of(&world, &selection, from, None).exit()
+    };
+    assert_eq!(exit(&[ACCOUNT], &["payments", "none"]), Exit::Clean);
+    assert_eq!(exit(&[ACCOUNT, "999988887777"], &[]), Exit::CouldNotTell);
+    assert_eq!(exit(&[], &["payments", "paymnets"]), Exit::CouldNotTell);
+}
+
+/// The browser tests open this page. They name the file in `BUCKETWATCH_AUDIT_PAGE`.
+#[test]
+fn the_page_has_the_period_the_gaps_and_the_brake() {
+    let mut world = watched();
+    world.setup.config.brake = BrakeSwitch::new(BrakeMode::On, "*").unwrap();
+    world.add("closed", Contents::default());
+    deploy(
+        &mut world,
+        "policies: {name: keep, lifecycle: {protect: true, brake: true}}",
+    );
+    let from = next_day(&mut world);
+    let denied = Failure::Refused("AccessDenied".into());
+    world
+        .sandbox
+        .closed
+        .borrow_mut()
+        .insert("closed".into(), denied);
+    world.change(&[expiry(3, "")], "terraform");
+    let now = next_day(&mut world);
+
+    let page = html::page(&audit(&world, Some(from), None).report(""), now);
+    for words in ["audit of", "Unwatched", "AccessDenied", "switched off"] {
+        assert!(page.contains(words), "{words}");
+    }
+    if let Some(path) = std::env::var_os("BUCKETWATCH_AUDIT_PAGE") {
+        std::fs::write(path, page).unwrap();
+    }
 }

@@ -16,7 +16,7 @@ use crate::{
     },
     domain::{
         model::{
-            Bucket, Finding, Settings, Status, Trigger,
+            Bucket, Finding, Settings, Status,
             text::{capitalized, counted, grouped, inline, visible},
         },
         wording,
@@ -51,10 +51,6 @@ fn gap(gap: &Gap) -> String {
     format!("{}: {}", span(gap.from, gap.until), gap.why)
 }
 
-fn who(by: &Trigger) -> String {
-    visible(by.actor.as_deref().unwrap_or("an unknown caller")).into_owned()
-}
-
 fn finding(episode: &Episode) -> String {
     let Episode {
         finding,
@@ -83,7 +79,7 @@ fn finding(episode: &Episode) -> String {
     line.extend(
         changed_by
             .iter()
-            .map(|by| format!(" Changed by {}.", who(by))),
+            .map(|by| format!(" Changed by {}.", by.who())),
     );
     line
 }
@@ -140,7 +136,7 @@ fn decision(Decision { entry, accepted }: &Decision) -> Option<String> {
     Some(format!(
         "at {:.0}: {} {what} Reason: {reason}",
         entry.time(),
-        who(by)
+        by.who()
     ))
 }
 

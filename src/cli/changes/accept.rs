@@ -198,7 +198,6 @@ impl<P: Table + Queue + Clock> Acceptor<'_, P> {
             Ok(entry.is_some())
         };
         stored.update(self.ports, accept).await?;
-        // The record owes the same entry, in case this run ends here.
         if let Some(entry) = entry {
             entry
                 .write(self.ports, &partition, self.history_days)
@@ -246,12 +245,6 @@ impl<P: Table + Queue + Clock> Acceptor<'_, P> {
             }
         }
         record.note_accepted_change(self.id.as_str());
-        let entry = Entry::Acceptance {
-            time: self.now,
-            by: self.by.clone(),
-            fingerprint: record.accepted().fingerprint(),
-        };
-        record.owed_history.push(entry.clone());
-        Ok(Some(entry))
+        Ok(Some(record.owe_acceptance(&self.by, self.now)))
     }
 }

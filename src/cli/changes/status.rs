@@ -7,7 +7,11 @@ use serde::Serialize;
 use super::{BucketChange, Difference, FORBIDDEN, Group, GroupId, groups};
 use crate::{
     cli::{
-        Exit, deployment::Deployment, output, report::ReportFormat, selection::Selection,
+        Exit,
+        deployment::Deployment,
+        output,
+        report::{ReportFormat, Skipped},
+        selection::Selection,
         status::fleet::Fleet,
     },
     domain::model::{About, Check, Finding, Setting, Severity, Status, text::counted},
@@ -21,6 +25,8 @@ struct Report<'a> {
     other_findings: usize,
     /// Accounts and records that could not be read, whose buckets may be missing.
     unread: usize,
+    /// Sentences that name the records that were skipped, and the teams that are unknown.
+    notes: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -76,6 +82,7 @@ pub async fn show(
         }
         About::Bucket { .. } => false,
     };
+    let skipped = fleet.skipped.iter().map(Skipped::sentence);
     let report = Report {
         changes: groups
             .iter()
@@ -85,12 +92,13 @@ pub async fn show(
         unread: fleet.skipped.len()
             + fleet.unknown_accounts.len()
             + fleet.accounts.values().filter(is_unwatched).count(),
+        notes: skipped.chain(fleet.unknown_teams.clone()).collect(),
     };
     match format {
         ReportFormat::Json => output::print_json(&report)?,
         _ => output::print(&report.text(&flags))?,
     }
-    Ok(if report.unread > 0 {
+    Ok(if report.unread > 0 || !report.notes.is_empty() {
         Exit::CouldNotTell
     } else {
         Exit::found(open > 0)
@@ -200,6 +208,7 @@ impl Report<'_> {
                 "Some accounts or records are unwatched or cannot be read, so buckets may be missing: bucketwatch status{flags}\n"
             );
         }
+        text.extend(self.notes.iter().map(|note| format!("{note}\n")));
         text
     }
 }

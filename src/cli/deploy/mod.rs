@@ -176,8 +176,12 @@ impl DeployCommand {
             warnings.extend(left_behind(&self.stack, &members, &found.parameters));
         }
         start(&deployment).await?;
-        let subscribers = doctor::delivery::subscribers(&deployment).await;
-        warnings.extend(subscribers.ok().and_then(doctor::Diagnosis::trouble));
+        warnings.extend(match doctor::delivery::subscribers(&deployment).await {
+            Ok(subscribers) => subscribers.trouble(),
+            Err(cause) => Some(format!(
+                "Could not tell whether anyone gets the notices: {cause:#}"
+            )),
+        });
         warn(&warnings)?;
         output::print(&format!(
             "Prove that it works: bucketwatch drill{}\n",
@@ -257,10 +261,7 @@ impl DeployCommand {
         given: &mut Values,
         wanted: &Values,
     ) -> Result<Option<String>> {
-        if wanted
-            .get("CreateTrail")
-            .is_some_and(|value| value == "true")
-        {
+        if parameters::is_true(wanted, "CreateTrail") {
             return Ok(None);
         }
         let (summary, fix) = match doctor::events::trails(aws, members.regions.clone()).await {

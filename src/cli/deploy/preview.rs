@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use futures::TryStreamExt;
+use futures::StreamExt;
 use jiff::Timestamp;
 
 use crate::{
     aws::Aws,
-    cli::{output, progress},
+    cli::{output, progress, report::Skipped},
     domain::{
         model::{
             BrakeState, Check, Finding, Read, Reads, Snapshot, Status, Trigger, text::counted,
@@ -44,12 +44,20 @@ pub async fn show(aws: &Aws, policy: Policy, parameters: &Values) -> Result<()> 
         names.extend(row.bucket().map(|bucket| bucket.name))
     })
     .await?;
-    let load = async |name: &String| Stored::load(aws, &store::bucket_partition(name)).await;
-    let mut records = progress::each("Trying the policy", &names, load);
+    let partitions: Vec<String> = names.iter().map(|it| store::bucket_partition(it)).collect();
+    let load = async |partition| (partition, Stored::load(aws, partition).await);
+    let partitions = partitions.iter().map(String::as_str);
+    let mut records = progress::each("Trying the policy", partitions, load);
     let mut effects: BTreeMap<PolicyEffect, Tally> = BTreeMap::new();
-    while let Some(stored) = records.try_next().await? {
-        let Some(Stored { record, .. }) = stored else {
-            continue;
+    let mut skipped = Vec::new();
+    while let Some((partition, loaded)) = records.next().await {
+        let record = match loaded {
+            Ok(Some(stored)) => stored.record,
+            Ok(None) => continue,
+            Err(cause) => {
+                skipped.push(Skipped::new(partition, &cause).sentence() + "\n");
+                continue;
+            }
         };
         for (effect, finding) in trial.effects_on(&record, Timestamp::now()) {
             let tally = effects.entry(effect).or_default();
@@ -57,7 +65,8 @@ pub async fn show(aws: &Aws, policy: Policy, parameters: &Values) -> Result<()> 
         }
     }
     drop(records);
-    output::print(&text(&effects, names.len()))
+    let tried = names.len().saturating_sub(skipped.len());
+    output::print(&(text(&effects, tried) + &skipped.concat()))
 }
 
 /// The function's decision with every repair as a dry run, so that each finding says what would be written.
@@ -77,9 +86,7 @@ impl Trial {
         }
         Ok(Self {
             config,
-            restores: parameters
-                .get("RestoreTags")
-                .is_some_and(|value| value == "true"),
+            restores: parameters::is_true(parameters, "RestoreTags"),
             brakes,
         })
     }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::{Diagnosis, ok, problem};
 use crate::{
-    cli::{deployment::Deployment, drill::canary, progress},
+    cli::{deployment::Deployment, progress},
     domain::model::{
         Bucket,
         text::{duration, some_of},
@@ -16,7 +16,10 @@ use crate::{
     },
     tools::deploy::members::Place,
     watcher::{
-        handler::store::{self, Stored},
+        handler::{
+            canary,
+            store::{self, Stored},
+        },
         ports::Indexed,
     },
 };
@@ -40,7 +43,8 @@ impl FleetIndex {
         });
         listed.await?;
         let ask_drills = async |(place, heard): (&Place, &mut bool)| {
-            *heard = *heard || canary::was_heard(&deployment.aws, place).await?;
+            *heard =
+                *heard || canary::was_heard(&deployment.aws, &place.account, &place.region).await?;
             anyhow::Ok(())
         };
         progress::each("Looking for drills", &mut fleet.heard, ask_drills)

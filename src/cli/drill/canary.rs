@@ -62,22 +62,6 @@ pub async fn create(
     Ok(mark)
 }
 
-fn heard_key(account: &str, region: &str) -> Key {
-    Key::new(MARKS, format!("heard#{account}#{region}"))
-}
-
-/// For `doctor`, which learns from buckets' records where events come from. The canary's goes with the canary.
-pub async fn note_heard(home: &Aws, mark: &Mark) -> Result<()> {
-    let key = heard_key(&mark.bucket.account, &mark.bucket.region);
-    let item = store::item(key, &Timestamp::now())?;
-    home.put(&item).await.context("cannot write to the table")
-}
-
-pub async fn was_heard(home: &Aws, place: &Place) -> Result<bool> {
-    let item = home.get(&heard_key(&place.account, &place.region)).await;
-    Ok(item.context("cannot read the table")?.is_some())
-}
-
 fn heartbeat_key(mark: &Mark) -> Key {
     Key::new(canary::partition(&mark.bucket.name), "alive")
 }

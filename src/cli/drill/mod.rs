@@ -1,6 +1,6 @@
 //! `drill`: does harm to an empty bucket, and follows each change all the way to its notice.
 
-pub(super) mod canary;
+mod canary;
 mod diagnose;
 mod report;
 mod steps;

@@ -9,7 +9,7 @@ use strum::VariantArray;
 use tokio::time::{Instant, sleep};
 
 use super::{
-    canary::{note_heard, read_all},
+    canary::read_all,
     report::{DrillReport, Step},
 };
 use crate::{
@@ -108,7 +108,7 @@ impl Run<'_> {
             self.event(event, &[], began).await?;
         }
         step.event_seconds = Some(seconds_since(began));
-        note_heard(&self.deployment.aws, self.mark).await?;
+        canary::note_heard(&self.deployment.aws, &self.mark.bucket, Timestamp::now()).await?;
 
         let is_set_up = |settings: &Settings| {
             DrillHarm::VARIANTS

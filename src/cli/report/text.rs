@@ -82,3 +82,43 @@ impl Report {
             + &lines(self.notes.iter().cloned())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        cli::report::Counts,
+        domain::model::{Bucket, Check, Finding, Settings, Severity},
+    };
+
+    fn fleet_of_thirty(command_for_all: Option<&str>) -> String {
+        let bucket = |number| {
+            let bucket = Bucket::new(&format!("data-{number}"), "111122223333", "eu-west-1");
+            let finding = Finding::new(Check::TagRequired, "Owner".to_owned(), Severity::Low, "p");
+            BucketReport::new(bucket, Settings::default(), vec![finding])
+        };
+        let buckets: Vec<_> = (0..30).map(bucket).collect();
+        let report = Report {
+            counts: Some(Counts::of(&buckets)),
+            command_for_all: command_for_all.map(str::to_owned),
+            total: buckets.len(),
+            buckets,
+            ..Report::default()
+        };
+        report.text()
+    }
+
+    #[test]
+    fn a_fleet_leads_with_its_counts_and_says_how_to_see_the_rest() {
+        let text = fleet_of_thirty(Some("bucketwatch status --all"));
+        let (lead, _) = text.split_once("data-0").unwrap();
+        for count in ["low 30", "tag-required 30", "none 30", "111122223333 30"] {
+            assert!(lead.contains(count), "{lead}");
+        }
+        assert_eq!(text.matches("data-").count(), MAX_SHOWN);
+        assert!(
+            text.contains("And 10 more buckets") && text.contains("\n  bucketwatch status --all\n")
+        );
+        assert_eq!(fleet_of_thirty(None).matches("data-").count(), 30);
+    }
+}

@@ -35,6 +35,8 @@ pub struct Fleet {
     pub skipped: Vec<Skipped>,
     /// Those that were asked for by id, and that the deployment does not watch.
     pub unknown_accounts: BTreeSet<String>,
+    /// A sentence for each team that was asked for, and that no bucket has.
+    pub unknown_teams: Vec<String>,
     pub now: Timestamp,
     /// How many of the selected buckets each account has.
     sizes: BTreeMap<String, usize>,
@@ -47,6 +49,7 @@ impl Fleet {
             accounts: BTreeMap::new(),
             skipped: Vec::new(),
             unknown_accounts: BTreeSet::new(),
+            unknown_teams: Vec::new(),
             now: Timestamp::now(),
             sizes: BTreeMap::new(),
         }
@@ -58,7 +61,7 @@ impl Fleet {
         let mut partitions = Vec::new();
         fleet
             .unknown_accounts
-            .extend(selection.accounts().iter().cloned());
+            .extend(selection.account.iter().cloned());
         let visit = |row: Indexed| {
             fleet.unknown_accounts.remove(&row.account);
             if !selection.has_account(&row.account) {
@@ -72,8 +75,10 @@ impl Fleet {
         };
         progress::each_indexed(&deployment.aws, visit).await?;
         fleet.read(deployment, &partitions, selection).await;
+        let teams = fleet.buckets.iter().filter_map(|it| it.watching.team());
+        fleet.unknown_teams = selection.notes_on_unknown_teams(&teams.collect());
         // Whoever names an account wants to hear of it, however long ago it left.
-        if selection.accounts().is_empty() {
+        if selection.account.is_empty() {
             fleet.forget_accounts_long_gone();
         }
         Ok(fleet)

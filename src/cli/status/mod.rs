@@ -92,7 +92,12 @@ impl StatusCommand {
             let command = format!("bucketwatch status --all{filters}{}", deployment.flags);
             report.command_for_all = Some(command);
         }
-        report.print(self.format)
+        let exit = report.print(self.format)?;
+        if fleet.unknown_teams.is_empty() {
+            Ok(exit)
+        } else {
+            Ok(Exit::CouldNotTell)
+        }
     }
 
     fn filters(&self) -> Vec<String> {
@@ -117,9 +122,15 @@ impl StatusCommand {
 
     fn report(&self, fleet: &Fleet, buckets: Vec<BucketReport>) -> Report {
         let is_whole = self.bucket.is_none() && !self.selection.has_teams();
-        let mut notes = Vec::new();
-        if fleet.total() == 0 {
+        let mut notes = fleet.unknown_teams.clone();
+        if fleet.total() == 0 && notes.is_empty() {
             notes.push("The deployment knows no such bucket, so it vouches for none.".to_owned());
+        }
+        if is_whole && fleet.accounts.is_empty() {
+            notes.push(
+                "No sweep has finished, so buckets may be missing. The first takes a few minutes after a deploy."
+                    .to_owned(),
+            );
         }
         notes.extend(
             fleet

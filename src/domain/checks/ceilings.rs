@@ -27,7 +27,7 @@ pub fn kept_too_long(scope: &Scope, effects: &Effects) -> Vec<Violation> {
     let mut violations = Vec::new();
     for policy in &scope.policies {
         for ceiling in &policy.lifecycle.expire {
-            for fate in [Fate::Expired, Fate::OldVersionDeleted] {
+            for fate in Fate::DELETIONS {
                 violations.extend(outlived(scope, &policy.name, ceiling, effects, fate));
             }
         }

@@ -12,8 +12,6 @@ use crate::domain::{
 };
 
 /// One finding covers both ways of deleting. Archiving has a check of its own, since it loses no data.
-const DELETIONS: &[Fate] = &[Fate::Expired, Fate::OldVersionDeleted];
-
 /// Some object under a floor meets a fate sooner than the floor allows.
 #[derive(Clone, Debug)]
 pub struct TooSoon {
@@ -30,7 +28,7 @@ pub fn too_soon(
     let mut violations = Vec::new();
     for policy in &scope.policies {
         for floor in &policy.lifecycle.keep {
-            for fates in [DELETIONS, &[Fate::Archived]] {
+            for fates in [&Fate::DELETIONS[..], &[Fate::Archived]] {
                 violations.extend(broken(
                     &policy.name,
                     floor,

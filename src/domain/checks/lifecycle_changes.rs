@@ -150,7 +150,7 @@ pub fn compare(
     let widened = Fate::VARIANTS
         .iter()
         .filter_map(|&fate| change.widened(fate, sooner(new, old, fate, now)));
-    let relaxed = [Fate::Expired, Fate::OldVersionDeleted]
+    let relaxed = Fate::DELETIONS
         .into_iter()
         .filter_map(|fate| change.relaxed(fate));
     let mut violations: Vec<Violation> = widened.chain(relaxed).collect();

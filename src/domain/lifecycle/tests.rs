@@ -74,7 +74,7 @@ proptest! {
         rules in any_lifecycle(), state in any_versioning(), (entry, except) in any_entry(), days in 1..5u32,
     ) {
         let selected = selection(&entry, &except);
-        for fate in [Fate::Expired, Fate::OldVersionDeleted] {
+        for fate in Fate::DELETIONS {
             let proves = |object: &Object| {
                 let early = |step: &Step| step.what == names(fate)[0] && step.days.is_none_or(|age| age < days);
                 selects(&entry, object)

@@ -16,6 +16,11 @@ const MAX_TAGS_BYTES: usize = 400;
 
 /// "all objects", or "objects under "logs/" tagged tier=cold of 1,000 bytes or more".
 pub fn objects(set: &ObjectSet) -> String {
+    named("objects", set)
+}
+
+/// The same with another noun.
+pub fn named(noun: &str, set: &ObjectSet) -> String {
     let mut words = Vec::new();
     if !set.prefix.is_empty() {
         words.push(format!("under {}", quoted(&set.prefix)));
@@ -37,9 +42,9 @@ pub fn objects(set: &ObjectSet) -> String {
         )),
     }
     if words.is_empty() {
-        "all objects".to_owned()
+        format!("all {noun}")
     } else {
-        format!("objects {}", words.join(" "))
+        format!("{noun} {}", words.join(" "))
     }
 }
 

@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, rc::Rc};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Lifecycle, Tags, Versioning};
+use super::{Lifecycle, Tags, Versioning, text::visible};
 
 /// What prompted a check: a CloudTrail event, a sweep or a person.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -88,6 +88,11 @@ impl Trigger {
 
     pub fn has_arn(&self) -> bool {
         !self.actor_arns().is_empty()
+    }
+
+    /// The actor, safe to print.
+    pub fn who(&self) -> String {
+        visible(self.actor.as_deref().unwrap_or("an unknown caller")).into_owned()
     }
 
     /// The actor's ARN as logged, and without its path. Empty for a service or an unknown caller.

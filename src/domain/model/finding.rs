@@ -74,6 +74,10 @@ pub enum Fate {
     Archived,
 }
 
+impl Fate {
+    pub const DELETIONS: [Self; 2] = [Self::Expired, Self::OldVersionDeleted];
+}
+
 /// An object that proves a lifecycle finding. It need not exist in the bucket.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Example {

@@ -23,7 +23,7 @@ pub use self::{
     brake::{Braking, Overwritten},
     planned::{Planning, Tool},
     presence::account_left,
-    resolution::{AfterBrake, resolved},
+    resolution::{Aftermath, resolved},
     settings::{difference, setting_lines},
     undo::Undo,
     versioning::put_versioning,

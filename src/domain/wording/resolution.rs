@@ -9,20 +9,22 @@ use crate::domain::{
     },
 };
 
-/// What the brake has left behind, on a bucket that still has its write.
+/// What a finding leaves behind.
 #[derive(Default)]
-pub struct AfterBrake<'a> {
-    /// The rules that it has switched off.
+pub struct Aftermath<'a> {
+    /// The rules that the brake has switched off, on a bucket that still has its write.
     pub still_off: Vec<RuleName>,
     /// A change that its write replaced, and that no notice has told of.
     pub overwrote: Option<Overwritten<'a>>,
+    /// Other harmful rules stood before the present ones. To accept these does not make up for what those hid.
+    pub follows_unwanted_rules: bool,
 }
 
 pub fn resolved(
     was: Finding,
     resolution: Resolution,
     exposed_seconds: i64,
-    after_brake: &AfterBrake,
+    aftermath: &Aftermath,
 ) -> Finding {
     let summary = match resolution {
         Resolution::Fixed => format!("Fixed: {}.", mended(&was)),
@@ -44,13 +46,17 @@ pub fn resolved(
         true => format!("The finding was open for {exposed}, and the brake had stopped the rules."),
         false => format!("The {whose} was exposed for {exposed}."),
     };
-    let may_rescue = !matches!(resolution, Resolution::Accepted | Resolution::Deleted);
+    let may_rescue = match resolution {
+        Resolution::Accepted => aftermath.follows_unwanted_rules,
+        Resolution::Deleted => false,
+        _ => true,
+    };
     Finding {
         status: Status::Resolved,
         resolution: Some(resolution),
         exposed_seconds: Some(exposed_seconds),
         consequence: Some(consequence),
-        fix: what_is_left(&was, resolution, after_brake),
+        fix: what_is_left(&was, resolution, aftermath),
         before: (resolution == Resolution::Fixed).then_some(was.summary),
         summary,
         id: was.id,
@@ -89,8 +95,8 @@ fn mended(was: &Finding) -> String {
 }
 
 /// "Nothing." is said only where nothing is left to do.
-fn what_is_left(was: &Finding, resolution: Resolution, after_brake: &AfterBrake) -> String {
-    let still_off = &after_brake.still_off;
+fn what_is_left(was: &Finding, resolution: Resolution, aftermath: &Aftermath) -> String {
+    let still_off = &aftermath.still_off;
     let is_loss = was.check == Check::LifecycleWidened || was.check.is_floor();
     let is_archive = was
         .example
@@ -100,7 +106,7 @@ fn what_is_left(was: &Finding, resolution: Resolution, after_brake: &AfterBrake)
     if resolution == Resolution::Unwatched {
         advice.push("It was not seen to be mended. Tell whoever has the account now.".to_owned());
     }
-    if let Some(overwritten) = after_brake.overwrote {
+    if let Some(overwritten) = aftermath.overwrote {
         advice.push(format!(
             "The brake overwrote a change by {}, which must be made again if it is wanted.",
             actor(overwritten.actor)
@@ -126,6 +132,11 @@ fn what_is_left(was: &Finding, resolution: Resolution, after_brake: &AfterBrake)
     } else if may_have_acted && (is_loss || was.severity == Severity::Critical) {
         advice.push(
             "Look for missing objects: S3 may have acted meanwhile, and CloudTrail does not log that."
+                .to_owned(),
+        );
+    } else if is_loss && !is_archive && aftermath.follows_unwanted_rules {
+        advice.push(
+            "Look for missing objects: other harmful rules stood before these, and nobody accepted those."
                 .to_owned(),
         );
     }

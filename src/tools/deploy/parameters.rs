@@ -53,6 +53,10 @@ pub fn list<'a>(values: &'a Values, name: &str) -> impl Iterator<Item = &'a str>
     items(values.get(name).map_or("", String::as_str))
 }
 
+pub fn is_true(values: &Values, name: &str) -> bool {
+    values.get(name).is_some_and(|value| value == "true")
+}
+
 pub fn merged(given: &Values, present: &Values) -> Given {
     let value = |name: &str| match given.get(name) {
         Some(value) => Some(Some(value.clone())),

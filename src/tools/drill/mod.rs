@@ -63,9 +63,7 @@ impl DrillHarm {
     /// Why the function will not repair this on the canary, if it will not.
     pub fn out_of_reach(self, stack: &Values, canary: &str, prefix: &str) -> Option<String> {
         if self.check() == Check::TagChanged {
-            let restores = stack
-                .get("RestoreTags")
-                .is_some_and(|value| value == "true");
+            let restores = parameters::is_true(stack, "RestoreTags");
             return (!restores).then(|| "no restore: RestoreTags is false".to_owned());
         }
         let right = parameters::brake(stack).unwrap_or_default();

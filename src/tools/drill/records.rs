@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::domain::model::{Arn, is_account};
+
 const REPLACED: &str = "EXAMPLE";
 const BUCKET: &str = "example-bucket";
 const ACCOUNT: &str = "111122223333";
@@ -75,24 +77,19 @@ impl Secrets<'_> {
                 OTHER_ACCOUNT
             }
         };
-        match text.splitn(6, ':').collect::<Vec<_>>()[..] {
-            [""] => String::new(),
-            [id] if crate::domain::model::is_account(id) => account(id).to_owned(),
-            [
-                "arn",
-                partition,
-                service @ ("iam" | "sts"),
-                "",
-                id,
-                resource,
-            ] => {
-                let (kind, path) = resource.split_once('/').unwrap_or((resource, ""));
+        match Arn::parse(text) {
+            None if text.is_empty() => String::new(),
+            None if is_account(text) => account(text).to_owned(),
+            Some(arn) if matches!(arn.service, "iam" | "sts") && arn.region.is_empty() => {
+                let (kind, path) = arn.resource.split_once('/').unwrap_or((arn.resource, ""));
                 let path = path.split_terminator('/').map(|_| format!("/{REPLACED}"));
-                format!(
-                    "arn:{partition}:{service}::{}:{kind}{}",
-                    account(id),
-                    path.collect::<String>()
-                )
+                let resource = kind.to_owned() + &path.collect::<String>();
+                let replaced = Arn {
+                    account: account(arn.account),
+                    resource: &resource,
+                    ..arn
+                };
+                replaced.to_string()
             }
             _ => REPLACED.to_owned(),
         }

@@ -45,12 +45,12 @@ pub struct Class {
 
 impl Class {
     fn new(objects: ObjectSet, is_the_rest: bool) -> Self {
-        let words = words::objects(&objects);
-        let words = if is_the_rest {
-            words.replacen("objects", "other objects", 1)
+        let noun = if is_the_rest {
+            "other objects"
         } else {
-            words
+            "objects"
         };
+        let words = words::named(noun, &objects);
         Self {
             description: capitalized(&words),
             smallest: objects.sizes.start,

@@ -40,7 +40,7 @@ pub struct Explanation {
 #[derive(Debug, Serialize)]
 pub struct DescribedRule {
     #[serde(flatten)]
-    pub name: RuleName,
+    pub name: NumberedRule,
     pub enabled: bool,
     /// What the rule asks for, whether or not that comes to pass.
     pub actions: Vec<Box<str>>,
@@ -48,12 +48,12 @@ pub struct DescribedRule {
 
 /// Ids are optional, so a rule is also known by its place in the list, from 1.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct RuleName {
+pub struct NumberedRule {
     pub number: usize,
     pub id: Option<String>,
 }
 
-impl std::fmt::Display for RuleName {
+impl std::fmt::Display for NumberedRule {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match &self.id {
             Some(id) => write!(f, "rule {} {}", self.number, quoted(id)),
@@ -62,9 +62,9 @@ impl std::fmt::Display for RuleName {
     }
 }
 
-/// A rule as its author wrote it. [`Effects`] forgets which rule an action came from, and drops the idle ones.
+/// A rule as its author wrote it. Unlike [`Effects`], it keeps a rule that is disabled, and the actions that are idle.
 pub struct Written<'a> {
-    pub name: RuleName,
+    pub name: NumberedRule,
     rule: &'a Rule,
     /// `None` if no object can meet the filter.
     objects: Option<ObjectSet>,
@@ -80,7 +80,7 @@ impl<'a> Written<'a> {
             let mut actions = objects.as_ref().map(actions_on).unwrap_or_default();
             actions.sort_by_key(|action| (place_in_life(&action.effect), action.when));
             Self {
-                name: RuleName {
+                name: NumberedRule {
                     number,
                     id: rule.id.clone(),
                 },

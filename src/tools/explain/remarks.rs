@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use strum::Display;
 
-use super::{RuleName, Written, cost, warnings};
+use super::{NumberedRule, Written, cost, warnings};
 use crate::domain::{
     lifecycle::Effects,
     model::{Lifecycle, Versioning, text::capitalized},
@@ -25,7 +25,7 @@ pub enum Kind {
 #[derive(Debug, Serialize)]
 pub struct Remark {
     pub kind: Kind,
-    pub rule: RuleName,
+    pub rule: NumberedRule,
     /// Safe to print. One on cost names no rule, so it stays the same when rules are renamed or reordered.
     pub message: String,
 }

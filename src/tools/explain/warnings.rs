@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use strum::Display;
 
-use super::{RuleName, Written};
+use super::{NumberedRule, Written};
 use crate::domain::{
     lifecycle::{Action, Effect, When, forestalls, storage, words},
     model::{
@@ -28,7 +28,7 @@ pub enum Kind {
 #[derive(Debug, Serialize)]
 pub struct Warning {
     pub kind: Kind,
-    pub rule: RuleName,
+    pub rule: NumberedRule,
     pub message: String,
 }
 
@@ -133,7 +133,7 @@ struct Peers<'a> {
 }
 
 impl Peers<'_> {
-    fn actions(&self) -> impl Iterator<Item = (&RuleName, &Action)> {
+    fn actions(&self) -> impl Iterator<Item = (&NumberedRule, &Action)> {
         self.rules
             .iter()
             .flat_map(|rule| rule.actions.iter().map(|action| (&rule.name, action)))
@@ -150,7 +150,7 @@ impl Peers<'_> {
         {
             return Some("that is no storage class that a rule can move objects to".to_owned());
         }
-        let comes_first = |(name, other): &(&RuleName, &Action)| {
+        let comes_first = |(name, other): &(&NumberedRule, &Action)| {
             // Of two that say the same, the first does the work.
             let is_twin = || {
                 self.makes_idle(action, other)
@@ -159,7 +159,7 @@ impl Peers<'_> {
             self.makes_idle(other, action) && (name.number < rule.name.number || !is_twin())
         };
         let first: Vec<_> = self.actions().filter(comes_first).collect();
-        let covers = |by: &[(&RuleName, &Action)]| {
+        let covers = |by: &[(&NumberedRule, &Action)]| {
             action
                 .objects
                 .uncovered(by.iter().map(|(_, it)| &it.objects))

@@ -9,13 +9,13 @@ use crate::{
         lifecycle::{Action, ObjectSet, forestalls, words},
         model::{Fate, Lifecycle, Versioning},
     },
-    tools::explain::{RuleName, Written},
+    tools::explain::{NumberedRule, Written},
 };
 
 #[derive(Debug, Serialize)]
 pub struct StandingRule {
     pub bucket: String,
-    pub rule: RuleName,
+    pub rule: NumberedRule,
     pub fate: Fate,
     pub summary: String,
     /// It has no filter at all, like a rule that has lost its filter.
@@ -95,7 +95,7 @@ fn of_bucket(
 /// One action of an enabled rule that brings objects to a fate.
 struct Deed<'a> {
     place: usize,
-    rule: &'a RuleName,
+    rule: &'a NumberedRule,
     action: &'a Action,
     fate: Fate,
 }

@@ -16,7 +16,7 @@ use crate::{
         checks::{self, Choice, Grounds, Violation},
         lifecycle::Disarmed,
         model::{
-            FindingKey, Setting,
+            FindingKey, Lifecycle, Setting,
             rules::{Rule, RuleStatus},
             time::Seconds,
         },
@@ -69,13 +69,13 @@ pub(super) fn authored(
 }
 
 impl Record {
-    /// What the brake has switched off, if `actual` is what it wrote.
-    pub(super) fn braked(&self, actual: &RulesId) -> Option<Disarmed> {
+    /// What the brake has switched off, if `actual` is what it wrote. The record holds those rules only once the
+    /// function has read them back, and a person may look before that.
+    pub(super) fn braked(&self, actual: &Lifecycle) -> Option<Disarmed> {
         let braked = self.memory.chronicle.braked.as_ref()?;
-        if !braked.explains(actual) {
+        if !braked.explains(&RulesId::of(actual)) {
             return None;
         }
-        let actual = self.rules.get(actual)?;
         let is_off = |(_, rule): &(usize, &Rule)| rule.status == RuleStatus::Disabled;
         let places = actual.rules.iter().enumerate().filter(is_off);
         let authored = self.rules.get(&braked.authored)?;
@@ -90,9 +90,9 @@ pub(super) fn plan(
     moved: &Moved,
     violations: &[Violation],
 ) -> Option<Braking> {
-    let (actual, _) = reading.actual_rules.as_ref()?;
+    let (actual, actual_rules) = reading.actual_rules.as_ref()?;
     let earlier = record
-        .braked(actual)
+        .braked(actual_rules)
         .zip(record.memory.chronicle.braked.as_ref());
     let holding = earlier.map(|(disarmed, braked)| {
         // A finding may have opened since the write, for rules that it switched off.

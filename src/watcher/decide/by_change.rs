@@ -21,7 +21,7 @@ impl Record {
 
     /// The same for another read, such as a person's own.
     pub fn braked_in(&self, read: &Settings) -> Option<Disarmed> {
-        self.braked(&RulesId::of(read.lifecycle.as_ref()?))
+        self.braked(read.lifecycle.as_ref()?)
     }
 
     /// The last read, with the rules that the brake switched off as their author wrote them.

@@ -10,7 +10,7 @@ use crate::{
         lifecycle::Disarmed,
         model::{IncidentKind, Lifecycle, Setting, Settings, Trigger},
     },
-    watcher::record::{Record, RulesId},
+    watcher::record::{Entry, Record, RulesId},
 };
 
 /// What an acceptance has left undone.
@@ -28,7 +28,7 @@ impl Record {
         let mut acceptance = Acceptance::default();
         let mut accepted = present.clone();
         if let Some(rules) = &present.lifecycle {
-            acceptance.still_off = self.braked(&RulesId::of(rules));
+            acceptance.still_off = self.braked(rules);
             let authored = acceptance.still_off.as_ref().map_or(rules, Disarmed::read);
             accepted.lifecycle = self.vouch_for(authored, now);
         }
@@ -54,6 +54,18 @@ impl Record {
         }
         self.drop_unused_rules();
         acceptance
+    }
+
+    /// The history's entry for what has just been accepted. The record owes it too, so the function writes it if the
+    /// person's command ends before it has.
+    pub fn owe_acceptance(&mut self, by: &Trigger, now: Timestamp) -> Entry {
+        let entry = Entry::Acceptance {
+            time: now,
+            by: by.clone(),
+            fingerprint: self.accepted().fingerprint(),
+        };
+        self.owed_history.push(entry.clone());
+        entry
     }
 
     /// Notes that a person stands behind these rules, and gives them back. `None` if nobody can accept them.

@@ -7,7 +7,7 @@ use crate::{
         model::{
             About, Finding, Fingerprint, Resolution, Severity, Status, Trigger, time::Seconds,
         },
-        wording::{self, AfterBrake},
+        wording::{self, Aftermath},
     },
     watcher::record::{Intent, Open, Record},
 };
@@ -122,6 +122,6 @@ pub(super) fn resolved(open: Open, resolution: Resolution, ended: Timestamp) -> 
         open.finding,
         resolution,
         exposed_seconds,
-        &AfterBrake::default(),
+        &Aftermath::default(),
     )
 }

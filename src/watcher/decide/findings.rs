@@ -18,7 +18,7 @@ use crate::{
             Check, Finding, FindingKey, Fingerprint, Resolution, Setting, Status, Trigger,
             time::Seconds,
         },
-        wording::{self, AfterBrake, Overwritten, Standing},
+        wording::{self, Aftermath, Overwritten, Standing},
     },
     watcher::record::{Open, Record, key_of},
 };
@@ -134,15 +134,19 @@ impl Judge<'_> {
             Resolution::Fixed | Resolution::Accepted => self.reading.last_writer(&key),
             _ => None,
         };
-        let after_brake = self.after_brake(&open.finding).unwrap_or_default();
+        let chronicle = &self.record.memory.chronicle;
+        let aftermath = Aftermath {
+            follows_unwanted_rules: chronicle.had_unwanted_rules_before(self.reading.rules()),
+            ..self.after_brake(&open.finding).unwrap_or_default()
+        };
         let exposed_seconds = open.since.seconds_until(ended).max(0);
-        let finding = wording::resolved(open.finding, resolution, exposed_seconds, &after_brake);
+        let finding = wording::resolved(open.finding, resolution, exposed_seconds, &aftermath);
         Step::Resolve(finding, open.accepted_by.or(by_event))
     }
 
-    fn after_brake(&self, finding: &Finding) -> Option<AfterBrake<'_>> {
+    fn after_brake(&self, finding: &Finding) -> Option<Aftermath<'_>> {
         let told = finding.brake.as_ref()?;
-        let (actual, _) = self.reading.actual_rules.as_ref()?;
+        let (_, actual) = self.reading.actual_rules.as_ref()?;
         let braked = self.record.memory.chronicle.braked.as_ref()?;
         let is_untold = told.overwrote.is_none() || self.has_overwritten;
         let untold = if is_untold {
@@ -150,12 +154,13 @@ impl Judge<'_> {
         } else {
             None
         };
-        Some(AfterBrake {
+        Some(Aftermath {
             still_off: self.record.braked(actual)?.names(),
             overwrote: untold.map(|put| Overwritten {
                 actor: put.by.as_ref().and_then(|by| by.actor.as_deref()),
                 rules: None,
             }),
+            ..Aftermath::default()
         })
     }
 

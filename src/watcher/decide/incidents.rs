@@ -86,12 +86,13 @@ pub(super) fn update(
         is_excess || (is_judged && !(is_in_question && set.rules == *read))
     };
     let time = context.now;
-    let over = chronicle.harmful_sets.extract_if(.., is_over);
-    record
-        .owed_history
-        .extend(over.map(|set| Entry::Harm { time, set }));
+    for set in chronicle.harmful_sets.extract_if(.., is_over) {
+        chronicle.has_filed_unwanted |= set.kind == IncidentKind::Unwanted;
+        record.owed_history.push(Entry::Harm { time, set });
+    }
     if is_judged && !is_in_question {
         chronicle.incident = None;
+        chronicle.has_filed_unwanted = false;
     }
 }
 
@@ -131,7 +132,7 @@ fn deletes_sooner(
     };
     let rules = Effects::on(&rules, reading.present.versioning);
     let accepted = Effects::on(accepted, reading.present.versioning);
-    [Fate::Expired, Fate::OldVersionDeleted]
+    Fate::DELETIONS
         .into_iter()
         .any(|fate| !sooner(&rules, &accepted, fate, reading.scope.now).is_empty())
 }

@@ -85,6 +85,21 @@ pub fn partition(name: &str) -> String {
     format!("{MARKS}{name}")
 }
 
+fn heard_key(account: &str, region: &str) -> Key {
+    Key::new(MARKS, format!("heard#{account}#{region}"))
+}
+
+/// For `doctor`, which learns from buckets' records where events come from. The canary's goes with the canary.
+pub async fn note_heard(table: &impl Table, canary: &Bucket, now: Timestamp) -> Result<()> {
+    let item = store::item(heard_key(&canary.account, &canary.region), &now)?;
+    table.put(&item).await.context("cannot write to the table")
+}
+
+pub async fn was_heard(table: &impl Table, account: &str, region: &str) -> Result<bool> {
+    let item = table.get(&heard_key(account, region)).await;
+    Ok(item.context("cannot read the table")?.is_some())
+}
+
 /// The function's word that an event has reached it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Receipt {

@@ -7,10 +7,9 @@
 use anyhow::{Context, Result, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
-use serde::{Serialize, de::DeserializeOwned};
 use tracing::{info, warn};
 
-use super::{Invocation, Job, pace::Sender, store};
+use super::{Invocation, Job, pace::Sender, shared::partition, store};
 use crate::{
     domain::model::{
         Fingerprint, Notice, Topic,
@@ -35,10 +34,6 @@ const ENTRIES: &str = "digest";
 const SENT: &str = "null";
 /// An unreadable entry is named in a digest once in so many days.
 const NAMED_DAYS: i64 = 30;
-
-pub(super) fn partition(topic: Topic) -> String {
-    format!("people#{topic}")
-}
 
 /// `digest#RANK#NOTICE`, or with a team `digest-TEAM#RANK#NOTICE`, so that a team's entries are read worst first.
 fn entry_key(topic: Topic, notice: &Notice) -> Key {
@@ -290,42 +285,6 @@ impl<P: Ports> Invocation<'_, P> {
             ..store::item(key, &())?
         };
         self.put(&item).await
-    }
-
-    async fn get(&self, key: &Key) -> Result<Option<Item>> {
-        self.ports.get(key).await.context("cannot read the table")
-    }
-
-    async fn put(&self, item: &Item) -> Result<()> {
-        let written = self.ports.put(item).await;
-        written.context("cannot write to the table")
-    }
-
-    /// A small value that all invocations share, and its version. One that cannot be read starts afresh, since none of
-    /// them is worth holding up a notice for.
-    pub(super) async fn shared<T: DeserializeOwned + Default>(
-        &self,
-        key: &Key,
-    ) -> Result<(T, u64)> {
-        Ok(match self.get(key).await? {
-            Some(item) => (store::parse(&item).unwrap_or_default(), item.version),
-            None => (T::default(), 0),
-        })
-    }
-
-    /// Tells whether the value still had this version, and so was replaced.
-    pub(super) async fn replace_shared(
-        &self,
-        key: &Key,
-        value: &impl Serialize,
-        version: u64,
-    ) -> Result<bool> {
-        let item = Item {
-            version: version + 1,
-            ..store::item(key.clone(), value)?
-        };
-        let written = self.ports.swap(&item).await;
-        written.context("cannot write to the table")
     }
 }
 

@@ -14,6 +14,7 @@ mod pace;
 mod publish;
 mod reconcile;
 mod repairs;
+mod shared;
 pub mod store;
 mod sweep;
 #[cfg(test)]

@@ -8,7 +8,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Invocation, digest::partition};
+use super::{Invocation, shared::partition};
 use crate::{
     domain::model::{Topic, time::Seconds},
     watcher::ports::{Key, Ports},

@@ -5,7 +5,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use tracing::warn;
 
-use super::{Invocation, digest::partition, pace::Sender};
+use super::{Invocation, pace::Sender, shared::partition};
 use crate::{
     domain::{
         checks,

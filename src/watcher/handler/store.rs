@@ -21,8 +21,8 @@ use crate::{
     },
 };
 
-/// Of every item. Raise it, and migrate in [`Stored::assemble`], when a stored type changes other than by a field with
-/// a default.
+/// Of every item. Raise it, and migrate in [`Stored::assemble`], when a stored type changes in a way that
+/// [`crate::watcher::record`] does not allow within a format.
 pub const FORMAT: u64 = 2;
 /// Each lost race means that someone else has made progress.
 pub const MAX_TRIES: usize = 12;

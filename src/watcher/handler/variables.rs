@@ -15,7 +15,8 @@ use crate::{
 };
 
 const SETTLE_SECONDS: i64 = 120;
-const GRACE_SECONDS: i64 = 900;
+/// The longest grace, which is also the default.
+pub const GRACE_SECONDS: i64 = 900;
 const HISTORY_DAYS: i64 = 400;
 
 #[derive(Clone)]
@@ -177,7 +178,7 @@ impl Variables {
         let config = Config {
             policy,
             settle: self.number("SETTLE_SECONDS", 1..=900, SETTLE_SECONDS)?,
-            grace: self.number("GRACE_SECONDS", 0..=900, GRACE_SECONDS)?,
+            grace: self.number("GRACE_SECONDS", 0..=GRACE_SECONDS, GRACE_SECONDS)?,
             restore_tags,
             brake,
             own_role: own_role.map(str::to_owned),

@@ -113,9 +113,9 @@ fn what_a_caller_chose_stays_text() {
     let example = finding.example.as_mut().unwrap();
     (example.key, example.tags) = (MARKUP.into(), [(MARKUP.into(), MARKUP.into())].into());
 
-    for render in [message, |notice: &Notice, topic| {
-        digest_of(std::slice::from_ref(notice), topic)
-    }] {
+    let alone = |notice: &Notice, topic| message(notice, topic, FLAGS);
+    let in_a_digest = |notice: &Notice, topic| digest_of(std::slice::from_ref(notice), topic);
+    for render in [alone, in_a_digest] {
         let (text, chat) = (
             render(&notice, Topic::Text).body,
             chat_text(&render(&notice, Topic::Chat)),

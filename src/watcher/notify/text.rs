@@ -196,7 +196,7 @@ pub fn provenance(trigger: &Trigger) -> Vec<(&'static str, String)> {
         event_id,
         shared_event_id: _,
         time,
-        actor,
+        actor: _,
         session,
         tool,
         reason,
@@ -213,7 +213,7 @@ pub fn provenance(trigger: &Trigger) -> Vec<(&'static str, String)> {
         part(" at ", &time.map(|time| time.to_string())),
         part(", event ", event_id)
     );
-    let who = actor.as_deref().map_or("an unknown caller".into(), visible);
+    let who = trigger.who();
     let mut lines = match event.as_str() {
         _ if *caused => {
             let session = session.as_deref().map(quoted);
@@ -229,7 +229,7 @@ pub fn provenance(trigger: &Trigger) -> Vec<(&'static str, String)> {
                 ("Call", call),
             ]
         }
-        "manual" if reason.is_some() => vec![("Decided by", who.into_owned())],
+        "manual" if reason.is_some() => vec![("Decided by", who)],
         "manual" => vec![("Found by", "a check on request".to_owned())],
         "sweep" => vec![("Found by", "a sweep".to_owned())],
         _ => vec![(

@@ -52,6 +52,9 @@ pub struct Chronicle {
     /// The id of the incident that the next harmful rules belong to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub incident: Option<String>,
+    /// Rules of this incident that nobody had accepted have gone to the history.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_filed_unwanted: bool,
     #[serde(flatten)]
     unknown: UnknownFields,
 }
@@ -142,6 +145,13 @@ impl Braked {
 }
 
 impl Chronicle {
+    /// Whether other rules than the `present` ones did harm in this incident, and nobody accepted them.
+    pub fn had_unwanted_rules_before(&self, present: Option<&RulesId>) -> bool {
+        let is_unwanted =
+            |set: &HarmfulSet| set.kind == IncidentKind::Unwanted && Some(&set.rules) != present;
+        self.has_filed_unwanted || self.harmful_sets.iter().any(is_unwanted)
+    }
+
     pub fn vouch_for(&mut self, rules: Option<&RulesId>, now: Timestamp) {
         self.vouched_for = rules.map(|rules| (rules.clone(), now));
     }

@@ -1,7 +1,8 @@
 //! All that is remembered of one bucket or account: the stored format.
 //!
-//! A field may be added with a default. Any other change needs a new format and a migration, like `format_1`. Of the
-//! domain's types, a record holds only those whose JSON is published or queued, and so is fixed anyway.
+//! A field with a default may be added to a type that has [`UnknownFields`], since an older release then keeps it. Any
+//! other change needs a new format and a migration, like `format_1`. Of the domain's types, a record holds only those
+//! whose JSON is published or queued, and so is fixed anyway.
 
 mod approval;
 mod chronicle;

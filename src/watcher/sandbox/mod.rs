@@ -104,6 +104,8 @@ pub struct Sandbox {
     /// The buckets that answer every read with this refusal or failure.
     pub closed: RefCell<BTreeMap<String, Failure>>,
     pub refuses_deletes: Cell<bool>,
+    pub refuses_repairs: Cell<bool>,
+    pub seconds_for_a_publish: Cell<i64>,
 }
 
 impl Sandbox {
@@ -189,6 +191,9 @@ impl Clock for Sandbox {
 
 impl Sandbox {
     fn with_contents<T>(&self, bucket: &Bucket, act: impl FnOnce(&mut Contents) -> T) -> Answer<T> {
+        if self.refuses_repairs.get() {
+            return Err(Failure::Refused("AccessDenied".into()));
+        }
         match self.buckets.borrow_mut().get_mut(&bucket.name) {
             Some((_, contents)) => Ok(act(contents)),
             None => Err(Failure::Refused("NoSuchBucket".into())),
@@ -359,6 +364,7 @@ impl Queue for Sandbox {
 impl Topics for Sandbox {
     async fn publish(&self, topic: Topic, message: &Message) -> Answer<()> {
         self.published.borrow_mut().push((topic, message.clone()));
+        self.pause(self.seconds_for_a_publish.get()).await;
         Ok(())
     }
 }

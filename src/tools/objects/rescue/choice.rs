@@ -14,7 +14,7 @@ use crate::{
         },
     },
     tools::{
-        explain::{RuleName, Written},
+        explain::{NumberedRule, Written},
         objects::{
             Entry,
             due::{NEVER, candidates, could_match, due, outermost, start_of_day, unless_never},
@@ -51,7 +51,7 @@ pub struct Verdict {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Hold {
-    pub rule: RuleName,
+    pub rule: NumberedRule,
     #[serde(flatten)]
     pub danger: Danger,
 }

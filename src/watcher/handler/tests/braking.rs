@@ -88,6 +88,20 @@ fn a_dry_run_and_an_unlisted_bucket_say_that_nothing_was_stopped_until_it_is() {
 }
 
 #[test]
+fn a_refused_brake_is_counted_and_holds_no_notice_back() {
+    let mut world = braking(BRAKED);
+    world.sandbox.refuses_repairs.set(true);
+    let event = world.put_rules(&wipe(), "terraform");
+    world.handle(event).unwrap();
+    assert_eq!(world.news(), WIDENED);
+    assert_eq!(
+        (world.brake_state(), world.enabled()),
+        (Some(BrakeState::Failed), vec![true])
+    );
+    assert_eq!((world.metrics.brakes, world.metrics.failed_brakes), (0, 1));
+}
+
+#[test]
 fn every_attempt_is_braked_and_the_third_notice_says_who_keeps_trying() {
     let mut world = braking(BRAKED);
     let told = [0; 5].map(|_| {
@@ -187,6 +201,17 @@ fn accepting_takes_the_authors_rules_and_leaves_switching_them_on_to_a_person() 
         ["lifecycle-relaxed:fixed"]
     );
     assert_eq!(world.enabled(), [true]);
+}
+
+#[test]
+fn a_person_sees_the_braked_rule_before_the_function_has_read_its_own_write() {
+    let mut world = braking(BRAKED);
+    let event = world.put_rules(&wipe(), "terraform");
+    world.handle(event).unwrap();
+    let present = world.sandbox.buckets.borrow()["data"].1.reads().settings();
+    let braked = world.stored().record.braked_in(&present).unwrap();
+    assert_eq!(json!(braked.read().rules), json!(wipe()));
+    assert_eq!(Some(braked.written()), present.lifecycle);
 }
 
 #[test]

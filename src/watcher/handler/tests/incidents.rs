@@ -8,7 +8,7 @@ use super::{
     expiry, finish,
 };
 use crate::{
-    domain::model::{Incident, IncidentKind, time::Seconds},
+    domain::model::{Incident, IncidentKind, Resolution, Topic, time::Seconds},
     watcher::{handler::incidents, ports::Clock},
 };
 
@@ -91,6 +91,43 @@ fn accepting_a_milder_rule_leaves_the_wipe_before_it_unwanted() {
             IncidentKind::Accepted,
             IncidentKind::Owner
         ]
+    );
+}
+
+/// With versioning, so that an expiry only hides.
+fn versioned(mut world: World) -> World {
+    let event = world.put_versioning("Enabled", "admin");
+    world.send([event]);
+    world
+}
+
+#[test]
+fn an_acceptance_leads_to_a_rescue_only_of_what_other_rules_hid() {
+    let mut world = versioned(World::knowing("lifecycle: {protect: true}", &good(), &[]));
+    world.change(&wipe(), "intern");
+    world.change(&[expiry(2, "tmp/")], "intern");
+    world.accept_last_read();
+    let resolved = world.lead();
+    assert_eq!(resolved.resolution, Some(Resolution::Accepted));
+    assert!(resolved.rescue.is_some() && resolved.fix.starts_with("Look for missing objects"));
+
+    world.change(&[expiry(1, "tmp/")], "intern");
+    world.accept_last_read();
+    let resolved = world.lead();
+    assert_eq!(
+        (&resolved.rescue, resolved.fix.as_str()),
+        (&None, "Nothing.")
+    );
+}
+
+#[test]
+fn the_brakes_notice_leads_to_a_rescue() {
+    let mut world = versioned(braking("lifecycle: {protect: true, brake: true}"));
+    world.change(&wipe(), "terraform");
+    let email = world.published(Topic::Text).pop().unwrap();
+    assert!(
+        email.contains("\nStopped") && email.contains("bucketwatch rescue data"),
+        "{email}"
     );
 }
 

@@ -275,3 +275,34 @@ fn a_bucket_that_is_not_there_leaves_no_record() {
     assert_eq!(world.send([json!({"bucket": "misspelled"})]), NOTHING);
     assert!(world.sandbox.items.borrow().is_empty());
 }
+
+#[test]
+fn a_watched_call_that_names_no_bucket_is_counted() {
+    let mut world = World::new("versioning: {allow: enabled}");
+    for (call, is_handled) in [("TagResource", true), ("PutBucketVersioning", false)] {
+        let mut event = record(call, "data", json!({}), "admin", world.sandbox.now());
+        event["requestParameters"] = Value::Null;
+        event["resources"] = Value::Null;
+        assert_eq!(world.handle(event).is_ok(), is_handled, "{call}");
+    }
+    assert_eq!(world.metrics.unplaced_events, 2);
+}
+
+#[test]
+fn slow_sends_renew_their_lease_before_they_would_outlast_it() {
+    let writes_of_the_record = |seconds_for_a_publish| {
+        let mut world = World::knowing("versioning: {allow: unversioned}", &[], &[]);
+        world
+            .sandbox
+            .seconds_for_a_publish
+            .set(seconds_for_a_publish);
+        let before = world.stored().version;
+        let event = world.put_versioning("Enabled", "terraform");
+        world.handle(event).unwrap();
+        for topic in [Topic::Json, Topic::Text, Topic::Chat] {
+            assert_eq!(world.published(topic).len(), 1, "{topic}");
+        }
+        world.stored().version - before
+    };
+    assert_eq!(writes_of_the_record(7), writes_of_the_record(0) + 1);
+}

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{NOTHING, World, expiry};
+use crate::watcher::sandbox::Contents;
 
 fn staged() -> World {
     World::knowing(
@@ -103,4 +104,25 @@ fn the_settled_read_supplies_a_body_that_cloudtrail_left_out() {
     let event = world.put_versioning("Suspended", "terraform");
     assert_eq!(world.send([event]), ["versioning-changed"]);
     assert_eq!(world.last().findings[0].before.as_deref(), Some("enabled"));
+}
+
+#[test]
+fn an_owners_write_that_the_first_reads_did_not_show_is_what_is_restored() {
+    let mut world =
+        World::new("tags: {protect: {Stage: {owners: '*:role/release', restore: true}}}");
+    let old = Contents {
+        tags: [("Stage".into(), "old".into())].into(),
+        ..Contents::default()
+    };
+    world.add("data", old.clone());
+    world.handle(json!({"bucket": "data"})).unwrap();
+    world.wait(110);
+    let late = world.tag("Stage", "new", "release");
+    // The read that settles the first one still shows the tags from before.
+    world.add("data", old.clone());
+    world.wait(20);
+    assert_eq!(world.stored().record.accepted().tags, Some(old.tags));
+    let overwritten = world.tag("Stage", "other", "terraform");
+    assert_eq!(world.send([late, overwritten]), ["tag-changed:restored"]);
+    assert_eq!(world.tags()["Stage"], "new");
 }
