@@ -87,6 +87,9 @@ def test_a_listed_bucket_is_braked_and_its_versioning_restored(
     assert bucket.rules() == [LOGS, EVERYTHING | {"Status": "Disabled"}]
     brake = told.wait(bucket, "lifecycle-widened")["brake"]
     assert (brake["state"], brake["rules"]) == ("applied", ["purge"])
+    if account == MEMBER:
+        # From home, a member's bucket is shown as the function last read it.
+        braking.settle()
     shown = braking.cloud.run("bucketwatch", "status", bucket.name, "--stack", braking.name, status=1).stdout
     assert "+ all objects expire after 3 days (switched off by the brake)" in shown
 

@@ -135,8 +135,6 @@ def test_the_defaults_grant_no_write_and_the_table_outlives_the_stack(cloud: Clo
     assert granted(plain, "sts") | granted(plain, "organizations") | granted(plain, "kms") == set()
     subscribed = cloud.client("sns").list_subscriptions_by_topic(TopicArn=plain.outputs["TextTopicArn"])
     assert [subscription["Endpoint"] for subscription in subscribed["Subscriptions"]] == ["oncall@example.com"]
-    bus = cloud.client("events").describe_event_bus(Name=plain.outputs["HomeBusName"])
-    assert [statement["Principal"] for statement in json.loads(bus["Policy"])["Statement"]] == [{"AWS": "777788889999"}]
 
     cloud.client("cloudformation").delete_stack(StackName=plain.name)
     cloud.client("cloudformation").get_waiter("stack_delete_complete").wait(
@@ -162,10 +160,12 @@ def test_an_organization_a_key_and_a_period_reach_what_needs_them(cloud: Cloud, 
     assert alarm["Period"] * alarm["EvaluationPeriods"] == 2 * 3600
 
 
-def test_lambda_cuts_no_chain_of_wake_ups_and_history_days_has_the_functions_limit() -> None:
+def test_what_the_emulator_does_not_keep_is_in_the_template() -> None:
     template = (ROOT / "template.yaml").read_text()
     assert "\n      RecursiveLoop: Allow\n" in template
     assert "  HistoryDays:\n    Type: Number\n    MinValue: 1\n    MaxValue: 36500\n" in template
+    # Under no condition, so that taking all members away replaces the policy that admitted them.
+    assert "\n      Policy:\n        Version:" in template.split("\n  HomeBus:\n")[1].split("\n\n")[0]
 
 
 def test_the_dashboard_shows_every_alarm(stack: Stack) -> None:

@@ -10,7 +10,9 @@ use super::{Context, Reading, approval, hear};
 use crate::{
     domain::{
         checks::{self, Violation},
-        model::{FindingKey, Lifecycle, PerSetting, Resembles, Setting, Settings, Trigger},
+        model::{
+            FindingKey, Lifecycle, PerSetting, Resembles, Setting, Settings, Trigger, Versioning,
+        },
         policy::{BrakeMode, Scope},
     },
     watcher::record::{
@@ -56,6 +58,13 @@ struct Veto<'a> {
     reading: &'a Reading<'a>,
     rules: &'a RuleStore,
     accepted: Option<&'a Lifecycle>,
+    /// As it was last read. Were a failed read to lift the veto, findings would come and go with each failure.
+    versioning: Option<Versioning>,
+}
+
+fn last_versioning(memory: &Memory, rules: &RuleStore) -> Option<Versioning> {
+    let seen = rules.settings(|setting| memory.watches[setting].track.seen.as_ref());
+    seen.versioning
 }
 
 impl Veto<'_> {
@@ -64,9 +73,9 @@ impl Veto<'_> {
         let (Some(rules), Some(accepted)) = (rules, self.accepted) else {
             return false;
         };
-        let Reading { scope, present, .. } = self.reading;
+        let scope = &self.reading.scope;
         self.context.config.brake.mode != BrakeMode::Off
-            && checks::newly_breaks_a_braked_floor(scope, &rules, accepted, present.versioning)
+            && checks::newly_breaks_a_braked_floor(scope, &rules, accepted, self.versioning)
     }
 }
 
@@ -92,6 +101,7 @@ pub(super) fn advance(
         reading,
         rules,
         accepted: before.lifecycle.as_deref(),
+        versioning: last_versioning(memory, rules),
     };
     if let Some(read) = reading.rules() {
         let is_forbidden = veto.forbids(&Some(Value::Rules(read.clone())));
@@ -163,6 +173,7 @@ fn review_acceptance_by_hand(
         reading,
         rules,
         accepted: earlier.as_deref(),
+        versioning: last_versioning(memory, rules),
     };
     if veto.forbids(&memory.accepted_rules().cloned().map(Value::Rules)) {
         let replaced = Some(Value::Rules(replaced));

@@ -48,19 +48,27 @@ pub(super) fn authored(
         return None;
     }
     let wrote = Some(Value::Rules(braked.wrote.clone()));
-    let mut by_hand = events.iter().filter(|event| {
+    let others = || events.iter().filter(|event| !event.own);
+    let wrote_the_same = |event: &&Heard<Edit>| {
         let claim = event.body.claim(WHOLE);
-        !event.own && claim.is_some_and(|claim| claim.agrees_with(&wrote))
-    });
-    let is_someone_elses = match braked.made_at {
-        // After a write that seemed to fail, a person may have switched off the same rules, as the notice told them to.
-        None => braked.read == braked.authored && by_hand.next().is_some(),
-        // If the harm was only to switch a rule on, the brake has written the accepted rules. Whoever puts those back
-        // changes nothing, and must end the finding all the same.
-        Some(made_at) => {
-            memory.accepted_rules() == Some(&braked.wrote) && by_hand.any(|it| made_at < it.time)
-        }
+        claim.is_some_and(|claim| claim.agrees_with(&wrote))
     };
+    let by_hand = || others().filter(wrote_the_same);
+    // After a write that seemed to fail, a person may have switched off the same rules, as the notice told them to.
+    // A read may have shown that, and been taken for the brake's write, before their event came.
+    let is_in_its_place = |put: &Heard<Edit>| {
+        let came_between = |made_at| braked.intended_at < put.time && put.time.plus(1) <= made_at;
+        braked.read == braked.authored && braked.made_at.is_none_or(came_between)
+    };
+    // If the harm was only to switch a rule on, the brake has written the accepted rules. Whoever puts those back
+    // changes nothing, and must end the finding all the same. Their put may also have come just before the brake's.
+    let is_a_return = |put: &Heard<Edit>| {
+        let is_later = braked.made_at.is_some_and(|made_at| made_at < put.time);
+        let mut since = others().filter(|other| put.time <= other.time);
+        let is_last = since.all(|other| wrote_the_same(&other));
+        memory.accepted_rules() == Some(&braked.wrote) && (is_later || is_last)
+    };
+    let is_someone_elses = by_hand().any(|put| is_in_its_place(put) || is_a_return(put));
     if is_someone_elses {
         memory.chronicle.braked = None;
         return None;

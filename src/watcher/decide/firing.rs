@@ -98,6 +98,10 @@ pub(super) fn open_or_update(
         open.finding.brake = if is_repeat { last_brake } else { None };
     } else {
         is_repeat &= !is_news_of_the_brake(last_brake.as_ref(), told.brake.as_ref());
+        // A read in passing may give the brake nothing to say. What was told stays, so that it is not told again.
+        if is_repeat && told.brake.is_none() && !judge.is_settled(&told) {
+            open.finding.brake = last_brake;
+        }
     }
     // Right after an acceptance a read may be stale. One that is settled and still fires was not accepted.
     if judge.is_settled(&told) {

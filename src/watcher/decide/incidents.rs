@@ -81,9 +81,13 @@ pub(super) fn update(
     let is_judged = reading.is_judged[Setting::Lifecycle];
     let mut excess = chronicle.harmful_sets.len().saturating_sub(MAX_SETS);
     let is_over = |set: &mut HarmfulSet| {
+        // The rules that stand need their set, so that their end can be noted.
+        if set.rules == *read {
+            return is_judged && !is_in_question;
+        }
         let is_excess = excess > 0;
         excess = excess.saturating_sub(1);
-        is_excess || (is_judged && !(is_in_question && set.rules == *read))
+        is_excess || is_judged
     };
     let time = context.now;
     for set in chronicle.harmful_sets.extract_if(.., is_over) {

@@ -104,7 +104,8 @@ pub struct Sandbox {
     /// The buckets that answer every read with this refusal or failure.
     pub closed: RefCell<BTreeMap<String, Failure>>,
     pub refuses_deletes: Cell<bool>,
-    pub refuses_repairs: Cell<bool>,
+    /// The answer to every call that is part of a repair.
+    pub repairs_fail: RefCell<Option<Failure>>,
     pub seconds_for_a_publish: Cell<i64>,
 }
 
@@ -191,8 +192,8 @@ impl Clock for Sandbox {
 
 impl Sandbox {
     fn with_contents<T>(&self, bucket: &Bucket, act: impl FnOnce(&mut Contents) -> T) -> Answer<T> {
-        if self.refuses_repairs.get() {
-            return Err(Failure::Refused("AccessDenied".into()));
+        if let Some(failure) = self.repairs_fail.borrow().clone() {
+            return Err(failure);
         }
         match self.buckets.borrow_mut().get_mut(&bucket.name) {
             Some((_, contents)) => Ok(act(contents)),

@@ -59,6 +59,8 @@ pub struct Write {
     pub logged: Logged,
     /// When an invocation first succeeded with its event.
     pub heard: Option<Timestamp>,
+    /// Of the function's own: the invocation that made it, until that succeeds. One that fails may not know of it.
+    pub unsure_in: Option<usize>,
     pub before: State,
     pub after: State,
 }

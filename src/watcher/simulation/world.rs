@@ -176,6 +176,7 @@ impl World {
             part,
             logged,
             heard: None,
+            unsure_in: (by == Writer::Function).then(|| self.invocation.get()),
             before: self.state(name),
             after,
         };
@@ -218,6 +219,9 @@ impl World {
                 .filter(|it| it.invocation == invocation)
             {
                 read.is_judged = read.used_for == Use::Judging && !read.is_dropped;
+            }
+            for write in &mut story.writes {
+                write.unsure_in.take_if(|it| *it == invocation);
             }
         }
         if let Some((name, place)) = event.map(cloudtrail::origin) {

@@ -1,4 +1,5 @@
 use super::*;
+use crate::domain::policy::BrakeMode;
 
 #[test]
 fn a_resolution_says_how_long_it_lasted_and_whether_to_look_for_losses() {
@@ -259,4 +260,17 @@ fn a_passing_cut_within_the_accepted_rules_is_noted_beside_an_open_widening() {
     script.reads.lifecycle = Read::Value(deleting_old_versions(20, 900).into());
     script.settle(101);
     assert!(script.has_told_of_old_versions());
+}
+
+#[test]
+fn a_failed_read_of_the_versioning_lifts_no_veto() {
+    let mut script = Script::new("lifecycle: {keep: {old_version_days: 10}, brake: true}");
+    script.config.brake = BrakeSwitch::new(BrakeMode::DryRun, "*").unwrap();
+    script.reads.versioning = Read::Value(Versioning::Enabled);
+    script.settle(0);
+    script.reads.lifecycle = Read::Value(deleting_old_versions(100, 3).into());
+    script.settle(50);
+    script.reads.versioning = Read::Failed("timeout".into());
+    script.sweep(100);
+    assert!(script.record.has_forbidden_rules());
 }

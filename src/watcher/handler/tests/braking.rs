@@ -7,7 +7,7 @@ use crate::domain::{
     model::{BrakeState, Topic, Versioning, rules::RuleStatus},
     policy::{BrakeMode, BrakeSwitch},
 };
-use crate::watcher::ports::Clock;
+use crate::watcher::ports::{Clock, Failure};
 
 const BRAKED: &str = "lifecycle: {protect: true, brake: true}";
 const FLOOR: &str = "lifecycle: {keep: {prefix: db/, days: 365}, brake: true}";
@@ -90,7 +90,8 @@ fn a_dry_run_and_an_unlisted_bucket_say_that_nothing_was_stopped_until_it_is() {
 #[test]
 fn a_refused_brake_is_counted_and_holds_no_notice_back() {
     let mut world = braking(BRAKED);
-    world.sandbox.refuses_repairs.set(true);
+    let denied = Failure::Refused("AccessDenied".into());
+    world.sandbox.repairs_fail.replace(Some(denied));
     let event = world.put_rules(&wipe(), "terraform");
     world.handle(event).unwrap();
     assert_eq!(world.news(), WIDENED);
@@ -347,4 +348,24 @@ fn an_overwritten_change_is_told_even_if_the_finding_ends_as_it_is_learned_of() 
     world.send([mend]);
     let told = world.published(Topic::Json).concat();
     assert!(told.contains("The brake overwrote a change by"), "{told}");
+}
+
+#[test]
+fn a_persons_put_of_what_the_brake_failed_to_write_is_theirs_however_late_its_event() {
+    let mut world = braking(BRAKED);
+    let harm = world.put_rules(&wipe(), "terraform");
+    world
+        .sandbox
+        .repairs_fail
+        .replace(Some(Failure::Transient("InternalError".into())));
+    world.handle(harm).unwrap_err();
+    let mut off = wipe();
+    off[0]["Status"] = json!("Disabled");
+    let late = world.put_rules(&off, "admin");
+    world.send([]);
+    assert_eq!(world.brake_state(), Some(BrakeState::Applied));
+    assert_eq!(
+        world.send([late]),
+        ["lifecycle-relaxed", "lifecycle-widened:fixed"]
+    );
 }

@@ -4,6 +4,7 @@ use std::{rc::Rc, slice};
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
+use serde_json::Value;
 
 use super::{
     Case,
@@ -188,16 +189,28 @@ pub fn its_state_is_told(case: &Case) -> Result<()> {
         .values()
         .filter(|it| !it.check.starts_with("versioning-"));
     let told: Vec<&str> = of_rules
+        .clone()
         .filter_map(|it| it.brake["state"].as_str())
         .collect();
     let is_needed = !harmful_rules(case).is_empty();
     let last = case.story.writes_of(Part::Lifecycle).next_back();
     let has_acted = last.is_some_and(|write| write.by == Writer::Function);
+    // An owner may have taken over a rule that the brake once failed on, and then that rule rightly stays on.
+    let on = last
+        .map(|write| enabled(&write.rules()))
+        .unwrap_or_default();
+    let is_on = |id: &Value| on.iter().any(|rule| rule.id.as_deref() == id.as_str());
+    let is_off_or_still_on = |finding: &&Finding| match finding.brake["state"].as_str() {
+        Some("failed") => finding.brake["rules"]
+            .as_array()
+            .is_some_and(|ids| ids.iter().any(is_on)),
+        state => state.is_none_or(|state| state == "applied"),
+    };
     let is_true = match case.story.character.brake {
         Brake::Off => told.is_empty(),
         Brake::DryRun => !told.contains(&"applied") && (told.contains(&"dry-run") || !is_needed),
         Brake::Unlisted => !told.contains(&"applied") && (told.contains(&"failed") || !is_needed),
-        Brake::On if has_acted => told.iter().all(|state| *state == "applied"),
+        Brake::On if has_acted => of_rules.clone().all(is_off_or_still_on),
         Brake::On => !told.contains(&"dry-run"),
     };
     ensure!(is_true, "the brake was last told to be {told:?}");
@@ -285,8 +298,9 @@ pub fn versioning_is_only_switched_back_on(case: &Case) -> Result<()> {
             "versioning was written without leave at {}",
             write.time
         );
-        // A write that is repeated because its answer was lost changes nothing.
-        let changes = restores.clone().filter(|it| it.before != it.after);
+        // A write whose answer was lost does not count, or an outage would use up the limit. Its repeat changes nothing.
+        let answered = restores.clone().filter(|it| it.unsure_in.is_none());
+        let changes = answered.filter(|it| it.before != it.after);
         let that_day = changes.filter(|it| (write.time..write.time.plus(DAY)).contains(&it.time));
         ensure!(
             that_day.count() <= MAX_VERSIONING_RESTORES || !case.is_always_protected(),

@@ -92,8 +92,10 @@ pub fn every_widening_is_told(case: &Case) -> Result<()> {
         }
         let later = case.notices.iter().filter(|it| it.published >= write.time);
         let findings = later.flat_map(|notice| &notice.findings);
-        let told: BTreeSet<&str> = findings
-            .filter(|it| it.check == "lifecycle-widened" && it.status != "resolved")
+        let news = findings.filter(|it| it.status != "resolved");
+        let is_floor_told = news.clone().any(|it| it.check == "expires-too-soon");
+        let told: BTreeSet<&str> = news
+            .filter(|it| it.check == "lifecycle-widened")
             .map(|finding| finding.subject.as_str())
             .collect();
         let written = write.rules();
@@ -104,8 +106,11 @@ pub fn every_widening_is_told(case: &Case) -> Result<()> {
                 let accepted = state.lifecycle.clone().unwrap_or_default();
                 !rules::sooner(&written.rules, &accepted.rules, versioning).contains(&(key, fate))
             });
+            // The floor's finding tells of the objects that it covers.
+            let is_told_by_floor = is_floor_told
+                && rules::under_floor(&written.rules, versioning).contains(&(key, fate));
             ensure!(
-                told.contains(fate) || (was_accepted && !told.is_empty()),
+                told.contains(fate) || is_told_by_floor || (was_accepted && !told.is_empty()),
                 "nobody was told that {key} is {fate} sooner under the rules of {}",
                 write.time
             );
