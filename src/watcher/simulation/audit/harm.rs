@@ -54,7 +54,9 @@ fn new_losses(case: &Case, write: &Write) -> BTreeSet<Loss> {
     let written = write.rules();
     let mut losses = rules::sooner(&written.rules, &[], versioning);
     let allowed = case.story.allowed.iter();
-    let allowed = allowed.filter(|(time, it)| it.lifecycle == written || write.time <= *time);
+    // An approval is of what rules do, however they are written.
+    let is_written = |it: &Lifecycle| rules::do_the_same(&it.rules, &written.rules, versioning);
+    let allowed = allowed.filter(|(time, it)| is_written(&it.lifecycle) || write.time <= *time);
     let allowed = allowed.map(|(_, contents)| contents.lifecycle.clone());
     // What a return to the accepted rules still does is judged with that return.
     let later = case.story.writes_of(Part::Lifecycle);
