@@ -261,6 +261,20 @@ fn an_object_is_judged_when_it_is_reached_and_not_as_of_the_start_of_the_run() {
 }
 
 #[test]
+fn an_object_stays_hidden_from_the_moment_that_the_accepted_rules_would_hide_it() {
+    // The listing takes 200 ms.
+    for (milliseconds_before_midnight, rescued) in [(201, 1), (200, 0)] {
+        let bucket = hidden(1);
+        let accepted = rules(json!([{"Expiration": {"Days": 42}}]));
+        let incident = incident(accepted, rules(json!([expiry()])), (99, None));
+        let rescue = rescue_from(&bucket, &[incident], true);
+        let wait = Duration::from_hours(14) - Duration::from_millis(milliseconds_before_midnight);
+        bucket.run(bucket.pause(wait));
+        assert_eq!(run(&bucket, &rescue).0.rescued.objects, rescued);
+    }
+}
+
+#[test]
 fn rules_are_still_harmful_if_the_incident_has_no_end_and_they_hide_something_sooner() {
     let harmful = rules(json!([expiry()]));
     let is_still_harmful = |until, present: &Lifecycle| {
