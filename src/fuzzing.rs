@@ -185,6 +185,8 @@ pub fn sandbox(input: &[u8]) {
     };
     let requests: Vec<Request> = files
         .flat_map(|file| requests_in(&file.to_string()).unwrap_or_default())
+        // A call that names no bucket is meant to fail, so that it becomes a dead letter.
+        .filter(|request| !matches!(request, Request::Unplaced(_)))
         .collect();
     let notices = run(async {
         let (mut replay, _) =
