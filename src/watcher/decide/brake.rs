@@ -6,6 +6,8 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
+
 use super::{
     Context, Reading,
     accepted::Moved,
@@ -48,32 +50,34 @@ pub(super) fn authored(
         return None;
     }
     let wrote = Some(Value::Rules(braked.wrote.clone()));
-    let others = || events.iter().filter(|event| !event.own);
     let wrote_the_same = |event: &&Heard<Edit>| {
         let claim = event.body.claim(WHOLE);
-        claim.is_some_and(|claim| claim.agrees_with(&wrote))
+        !event.own && claim.is_some_and(|claim| claim.agrees_with(&wrote))
     };
-    let by_hand = || others().filter(wrote_the_same);
-    // After a write that seemed to fail, a person may have switched off the same rules, as the notice told them to.
-    // A read may have shown that, and been taken for the brake's write, before their event came.
-    let is_in_its_place = |put: &Heard<Edit>| {
-        let came_between = |made_at| braked.intended_at < put.time && put.time.plus(1) <= made_at;
-        braked.read == braked.authored && braked.made_at.is_none_or(came_between)
-    };
-    // If the harm was only to switch a rule on, the brake has written the accepted rules. Whoever puts those back
-    // changes nothing, and must end the finding all the same. Their put may also have come just before the brake's.
-    let is_a_return = |put: &Heard<Edit>| {
-        let is_later = braked.made_at.is_some_and(|made_at| made_at < put.time);
-        let mut since = others().filter(|other| put.time <= other.time);
-        let is_last = since.all(|other| wrote_the_same(&other));
-        memory.accepted_rules() == Some(&braked.wrote) && (is_later || is_last)
-    };
-    let is_someone_elses = by_hand().any(|put| is_in_its_place(put) || is_a_return(put));
-    if is_someone_elses {
+    let mut by_hand = events.iter().filter(wrote_the_same);
+    if by_hand.any(|put| takes_over(put.time, braked, memory)) {
         memory.chronicle.braked = None;
         return None;
     }
     Some(braked.authored.clone())
+}
+
+/// Whether somebody who put the same rules as the brake at that time has made them their own.
+fn takes_over(put_at: Timestamp, braked: &Braked, memory: &Memory) -> bool {
+    // A put from before the harm says nothing of what anybody wants now.
+    let mut since = memory.chronicle.puts.iter().filter(|it| put_at <= it.time);
+    let is_last_word =
+        braked.seen_at.whole_second() <= put_at && since.all(|it| it.wrote(&braked.wrote));
+
+    // If the harm was only to switch a rule on, the brake has written the accepted rules. Whoever puts those back
+    // changes nothing, and must end the finding all the same.
+    if memory.accepted_rules() == Some(&braked.wrote) {
+        return is_last_word || braked.made_at.is_some_and(|made_at| made_at < put_at);
+    }
+    // After a write that seemed to fail, a person may have switched off the same rules, as the notice told them to.
+    // A read may have shown that, and been taken for the brake's write, before their event came.
+    let came_first = braked.made_at.is_none_or(|it| put_at.plus(1) <= it);
+    is_last_word && came_first && braked.read == braked.authored
 }
 
 impl Record {
@@ -265,6 +269,10 @@ fn is_overwritten(
     let is_same_as_ours = put.rules.as_ref() == Some(&braked.wrote);
     let is_another_change = put.by.is_some() && !put.wrote(&braked.read) && !is_same_as_ours;
     if !is_another_change || actual != Some(&braked.wrote) || made_at < put.time {
+        return false;
+    }
+    // An event with no body may be that of the harmful rules themselves. It is, if they were read after it had settled.
+    if put.rules.is_none() && put.time.plus(settle) <= braked.intended_at {
         return false;
     }
     // Around the moment of the write, only a settled read shows which of the two came last.

@@ -145,10 +145,14 @@ impl Judge<'_> {
     }
 
     fn after_brake(&self, finding: &Finding) -> Option<Aftermath<'_>> {
-        let told = finding.brake.as_ref()?;
         let (_, actual) = self.reading.actual_rules.as_ref()?;
         let braked = self.record.memory.chronicle.braked.as_ref()?;
-        let is_untold = told.overwrote.is_none() || self.has_overwritten;
+        // A stale read of other rules may have reworded the finding without its brake.
+        let told = finding.brake.as_ref();
+        if told.is_none() && !braked.findings.contains(&finding.key()) {
+            return None;
+        }
+        let is_untold = told.is_none_or(|it| it.overwrote.is_none()) || self.has_overwritten;
         let untold = if is_untold {
             braked.overwrote.as_ref()
         } else {

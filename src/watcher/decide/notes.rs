@@ -141,7 +141,9 @@ impl Notes<'_> {
     }
 
     fn by_owner<'a>(&self, moved: &Moved) -> Vec<Note<'a>> {
-        let (Some(theirs), None) = (&moved.owners_rules, &moved.rules_approved_by) else {
+        // An approval has its own note, unless nobody can accept the approved rules.
+        let is_approved = moved.rules_approved_by.is_some() && self.chronicle.forbidden.is_none();
+        let (Some(theirs), false) = (&moved.owners_rules, is_approved) else {
             return Vec::new();
         };
         let after = Settings {

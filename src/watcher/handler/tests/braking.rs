@@ -9,9 +9,9 @@ use crate::domain::{
 };
 use crate::watcher::ports::{Clock, Failure};
 
-const BRAKED: &str = "lifecycle: {protect: true, brake: true}";
+pub const BRAKED: &str = "lifecycle: {protect: true, brake: true}";
 const FLOOR: &str = "lifecycle: {keep: {prefix: db/, days: 365}, brake: true}";
-const WIDENED: [&str; 1] = ["lifecycle-widened"];
+pub const WIDENED: [&str; 1] = ["lifecycle-widened"];
 
 pub fn good() -> [Value; 1] {
     [expiry(3, "tmp/")]
@@ -21,6 +21,12 @@ pub fn wipe() -> [Value; 1] {
     let mut rule = expiry(3, "");
     rule["ID"] = json!("wipe");
     rule["AbortIncompleteMultipartUpload"] = json!({"DaysAfterInitiation": 7});
+    [rule]
+}
+
+pub fn wipe_switched_off() -> [Value; 1] {
+    let [mut rule] = wipe();
+    rule["Status"] = json!("Disabled");
     [rule]
 }
 
@@ -39,7 +45,7 @@ impl World {
             .collect()
     }
 
-    fn brake_state(&self) -> Option<BrakeState> {
+    pub fn brake_state(&self) -> Option<BrakeState> {
         self.lead().brake.as_ref().map(|brake| brake.state)
     }
 }
@@ -139,48 +145,6 @@ fn a_change_that_no_event_proves_is_told_at_once_and_braked_when_settled() {
     );
     assert_eq!(world.send([]), WIDENED);
     assert_eq!(world.enabled(), [false]);
-}
-
-#[test]
-fn a_change_that_it_overwrote_is_told_with_the_rules_that_came_back() {
-    let mut world = braking(BRAKED);
-    let mut kept = expiry(3, "tmp/");
-    kept["ID"] = json!("scratch");
-    let harmful = [kept, expiry(1, "db/")];
-    let harm = world.put_rules(&harmful, "terraform");
-    let late = world.put_rules(&[expiry(900, "tmp/")], "admin");
-    // Reads still show the harmful rules.
-    world.put_rules(&harmful, "nobody");
-    assert_eq!(world.send([harm]), WIDENED);
-    assert_eq!(
-        [world.send([late.clone()]), world.send([late])].concat(),
-        WIDENED
-    );
-    let finding = world.lead();
-    assert!(
-        finding
-            .brake
-            .as_ref()
-            .unwrap()
-            .overwrote
-            .as_ref()
-            .unwrap()
-            .ends_with("role/admin")
-    );
-    assert!(
-        finding.fix.contains("the rule \"scratch\" back in force")
-            && finding.fix.contains(r#""Days":900"#)
-    );
-}
-
-#[test]
-fn a_deletion_of_all_rules_that_it_overwrote_is_told_too() {
-    let mut world = braking(BRAKED);
-    let harm = world.put_rules(&wipe(), "terraform");
-    let late = world.call("DeleteBucketLifecycle", json!({}), "admin");
-    world.put_rules(&wipe(), "nobody");
-    assert_eq!([world.send([harm]), world.send([late])], [WIDENED; 2]);
-    assert!(world.lead().fix.contains("delete-bucket-lifecycle"));
 }
 
 #[test]
@@ -296,9 +260,7 @@ fn a_later_finding_about_a_braked_rule_says_that_it_is_off() {
 fn an_owner_who_saves_the_braked_rules_does_not_accept_them_as_they_were() {
     let mut world = braking("lifecycle: {protect: {owners: '*:role/admin'}, brake: true}");
     world.change(&wipe(), "terraform");
-    let mut switched_off = wipe();
-    switched_off[0]["Status"] = json!("Disabled");
-    let mut event = world.put_rules(&switched_off, "admin");
+    let mut event = world.put_rules(&wipe_switched_off(), "admin");
     event["requestParameters"] = json!({"bucketName": "data"});
     world.send([event]);
     assert_eq!(world.change(&wipe(), "terraform"), WIDENED);
@@ -307,65 +269,10 @@ fn an_owner_who_saves_the_braked_rules_does_not_accept_them_as_they_were() {
 
 #[test]
 fn putting_the_accepted_rules_back_ends_the_finding_even_if_the_brake_wrote_just_those() {
-    let mut dormant = wipe();
-    dormant[0]["Status"] = json!("Disabled");
+    let dormant = wipe_switched_off();
     let mut world = World::knowing(BRAKED, &dormant, &[]);
     world.setup.config.brake = BrakeSwitch::new(BrakeMode::On, "*").unwrap();
     assert_eq!(world.change(&wipe(), "terraform"), WIDENED);
     assert_eq!(world.enabled(), [false]);
     assert_eq!(world.change(&dormant, "admin"), ["lifecycle-widened:fixed"]);
-}
-
-#[test]
-fn it_says_that_it_overwrote_a_return_to_the_rules_that_stood_before() {
-    let mut world = braking(BRAKED);
-    let harm = world.put_rules(&wipe(), "terraform");
-    let harmful = world.sandbox.buckets.borrow().clone();
-    let mut mend = world.put_rules(&good(), "admin");
-    mend["eventTime"] = harm["eventTime"].clone();
-    // The reads are stale, and still show the harmful rules.
-    world.sandbox.buckets.replace(harmful);
-    world.send([harm, mend]);
-    let overwrote = world.lead().brake.as_ref().unwrap().overwrote.as_ref();
-    assert!(overwrote.unwrap().contains("role/admin"));
-}
-
-#[test]
-fn an_overwritten_change_is_told_even_if_the_finding_ends_as_it_is_learned_of() {
-    let mut world = braking(BRAKED);
-    let harm = world.put_rules(&wipe(), "terraform");
-    let harmful = world.sandbox.buckets.borrow().clone();
-    let mut mend = world.put_rules(&[expiry(9, "tmp/")], "admin");
-    mend["eventTime"] = harm["eventTime"].clone();
-    world.sandbox.buckets.replace(harmful);
-    world.send([harm]);
-
-    let mut stored = world.stored();
-    let read = stored.record.last_read();
-    let now = world.sandbox.now();
-    stored.record.accept(&read, &Default::default(), now);
-    assert!(super::finish(stored.commit(&world.sandbox)).unwrap());
-    world.send([mend]);
-    let told = world.published(Topic::Json).concat();
-    assert!(told.contains("The brake overwrote a change by"), "{told}");
-}
-
-#[test]
-fn a_persons_put_of_what_the_brake_failed_to_write_is_theirs_however_late_its_event() {
-    let mut world = braking(BRAKED);
-    let harm = world.put_rules(&wipe(), "terraform");
-    world
-        .sandbox
-        .repairs_fail
-        .replace(Some(Failure::Transient("InternalError".into())));
-    world.handle(harm).unwrap_err();
-    let mut off = wipe();
-    off[0]["Status"] = json!("Disabled");
-    let late = world.put_rules(&off, "admin");
-    world.send([]);
-    assert_eq!(world.brake_state(), Some(BrakeState::Applied));
-    assert_eq!(
-        world.send([late]),
-        ["lifecycle-relaxed", "lifecycle-widened:fixed"]
-    );
 }

@@ -8,6 +8,7 @@ mod fleet;
 mod incidents;
 mod lifetime;
 mod owners;
+mod racing;
 mod restoring;
 mod storage;
 mod teams;

@@ -63,22 +63,42 @@ pub fn rules_behind(case: &Case) -> Vec<(Rc<Lifecycle>, bool)> {
         let last = case.story.writes_of(Part::Lifecycle).next_back();
         let is_last = last.is_some_and(|last| std::ptr::eq(last, write));
         // Just after a replacement, the brake may act on the new bucket for the old one's finding.
-        let is_certain = is_last && case.story.allowed.is_empty() && case.is_always_protected();
+        let is_certain = is_last
+            && case.story.allowed.is_empty()
+            && case.is_always_protected()
+            && !has_somebody_done_the_same(case, &present);
         behind.extend(sources(case, write).map(|rules| (rules.clone(), is_certain)));
         // The brake may have switched off one rule, and later another.
         let earlier = own_writes(case, Part::Lifecycle).flat_map(|it| sources(case, it));
         let authored = earlier.filter(|rules| rules::switched_off(rules, &present).is_some());
         behind.extend(authored.map(|rules| (rules.clone(), false)));
     }
-    // A write that was intended and never answered cannot be told from a person's of the same rules, but by its event.
     let last = case.story.writes_of(Part::Lifecycle).next_back();
-    if case.story.character.brake == Brake::On && last.is_some_and(|it| it.logged != Logged::Whole)
+    if case.story.character.brake == Brake::On && last.is_some_and(|it| may_pass_as_ours(case, it))
     {
         let read = case.story.reads.iter().map(|read| &read.rules);
         let authored = read.filter(|rules| rules::switched_off(rules, &present).is_some());
         behind.extend(authored.map(|rules| (rules.clone(), false)));
     }
     behind
+}
+
+/// Whether the last rules that a person put are on just where the brake's are. Then the harm may count as mended.
+fn has_somebody_done_the_same(case: &Case, braked: &Lifecycle) -> bool {
+    let mut puts = case.story.writes_of(Part::Lifecycle);
+    let last = puts.rfind(|it| it.by != Writer::Function);
+    last.is_some_and(|it| enabled(&it.rules()) == enabled(braked))
+}
+
+/// A write of the brake that was never answered can be told from a person's of the same rules only by the person's
+/// event. That gives no more than the second, so it must not share one with another write, or with a read.
+fn may_pass_as_ours(case: &Case, put: &Write) -> bool {
+    let second = put.time.whole_second();
+    let mut puts = case.story.writes_of(Part::Lifecycle);
+    let is_tied = puts.any(|it| second <= it.time && it.rules() != put.rules());
+    let mut reads = case.story.reads.iter().filter(|it| second <= it.time);
+    let is_misread = reads.any(|it| it.time < second.plus(2) || it.rules != put.rules());
+    put.logged != Logged::Whole || is_tied || is_misread
 }
 
 /// The rules that an owner wrote, where the lifecycle has owners.
@@ -200,10 +220,13 @@ pub fn its_state_is_told(case: &Case) -> Result<()> {
         .map(|write| enabled(&write.rules()))
         .unwrap_or_default();
     let is_on = |id: &Value| on.iter().any(|rule| rule.id.as_deref() == id.as_str());
+    // Or the brake has since switched it off for a floor, and has said so in the floor's finding.
+    let applied = of_rules.clone().filter(|it| it.brake["state"] == "applied");
+    let told_off: Vec<&Value> = applied.flat_map(|it| braked_ids(it)).collect();
     let is_off_or_still_on = |finding: &&Finding| match finding.brake["state"].as_str() {
-        Some("failed") => finding.brake["rules"]
-            .as_array()
-            .is_some_and(|ids| ids.iter().any(is_on)),
+        Some("failed") => {
+            braked_ids(finding).any(|id| is_on(id) || (told_off.contains(&id) && !on.is_empty()))
+        }
         state => state.is_none_or(|state| state == "applied"),
     };
     let is_true = match case.story.character.brake {
@@ -215,6 +238,10 @@ pub fn its_state_is_told(case: &Case) -> Result<()> {
     };
     ensure!(is_true, "the brake was last told to be {told:?}");
     Ok(())
+}
+
+fn braked_ids(finding: &Finding) -> impl Iterator<Item = &Value> {
+    finding.brake["rules"].as_array().into_iter().flatten()
 }
 
 fn enabled(lifecycle: &Lifecycle) -> Vec<Rule> {
