@@ -48,6 +48,8 @@ pub enum Standing<'a> {
     Over(Stood),
     /// It came in a new bucket's grace.
     WhileSetUp,
+    /// The brake's write replaced this actor's change, and that was learned only after its findings had ended.
+    Overwrote(Option<&'a str>),
 }
 
 impl Watched<'_> {
@@ -123,7 +125,8 @@ impl Watched<'_> {
             Standing::ByOwner
             | Standing::WithinAccepted
             | Standing::BackToAccepted
-            | Standing::WhileSetUp => finding.rescue = None,
+            | Standing::WhileSetUp
+            | Standing::Overwrote(_) => finding.rescue = None,
         }
         finding.status = Status::Noted;
     }
@@ -164,6 +167,11 @@ impl Watched<'_> {
             Standing::WhileSetUp => format!(
                 "A later put changed this while the bucket was being set up. {}",
                 or_disable("two tools manage its rules and this one is wrong")
+            ),
+            Standing::Overwrote(who) => format!(
+                "The brake overwrote a change by {}, which spared these objects. {}",
+                actor(who),
+                or_disable("that change is still wanted")
             ),
         })
     }

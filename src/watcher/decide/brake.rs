@@ -236,22 +236,22 @@ pub(super) fn note_intent(
     });
 }
 
-/// Looks for a change that the brake's write has replaced. Returns whether it has found a new one.
-pub(super) fn find_overwritten(chronicle: &mut Chronicle, reading: &Reading, settle: i64) -> bool {
-    let Some(braked) = &chronicle.braked else {
-        return false;
-    };
+/// Looks for a change that the brake's write has replaced. Each is found once.
+pub(super) fn find_overwritten(
+    chronicle: &mut Chronicle,
+    reading: &Reading,
+    settle: i64,
+) -> Option<Put> {
+    let braked = chronicle.braked.as_ref().or(chronicle.released.as_ref())?;
     let is_overwritten = |put: &Put| is_overwritten(put, braked, chronicle, reading, settle);
-    let place = chronicle.puts.iter().rposition(is_overwritten);
-    let Some(put) = place.and_then(|place| chronicle.puts.get_mut(place)) else {
-        return false;
-    };
+    let place = chronicle.puts.iter().rposition(is_overwritten)?;
+    let put = chronicle.puts.get_mut(place)?;
     let overwritten = put.clone();
     put.by = None;
     if let Some(braked) = &mut chronicle.braked {
-        braked.overwrote = Some(overwritten);
+        braked.overwrote = Some(overwritten.clone());
     }
-    true
+    Some(overwritten)
 }
 
 fn is_overwritten(
@@ -294,9 +294,15 @@ fn is_overwritten(
 /// still has that write, which from now on is judged as it is.
 pub(super) fn release(context: Context, record: &mut Record, reading: &Reading) -> bool {
     let is_intended = record.intents().next().is_some();
-    let (Some(braked), Some((actual, _))) =
-        (&mut record.memory.chronicle.braked, &reading.actual_rules)
-    else {
+    let Some((actual, _)) = &reading.actual_rules else {
+        return false;
+    };
+    let is_settled = reading.observed[Setting::Lifecycle].settled;
+    let chronicle = &mut record.memory.chronicle;
+    chronicle
+        .released
+        .take_if(|it| is_settled && it.wrote != *actual);
+    let Some(braked) = &mut chronicle.braked else {
         return false;
     };
     let stands = braked.explains(actual);
@@ -309,10 +315,10 @@ pub(super) fn release(context: Context, record: &mut Record, reading: &Reading) 
         .any(|it| braked.findings.contains(&it.finding.key()));
     // A write with no answer unsettles nothing, so a read of what it was to replace may be stale.
     let may_yet_show = braked.made_at.is_none() && braked.read == *actual;
-    let is_replaced = !stands && !may_yet_show && reading.observed[Setting::Lifecycle].settled;
+    let is_replaced = !stands && !may_yet_show && is_settled;
     if is_intended || (is_open && !is_replaced) {
         return false;
     }
-    record.memory.chronicle.braked = None;
+    chronicle.released = chronicle.braked.take().filter(|_| stands);
     stands
 }

@@ -200,7 +200,11 @@ impl Record {
     }
 
     /// Replaces or drops the finding in a waiting notice.
-    fn rewrite(&mut self, waiting: &Waiting, rewrite: impl FnOnce(Finding) -> Option<Finding>) {
+    pub(super) fn rewrite(
+        &mut self,
+        waiting: &Waiting,
+        rewrite: impl FnOnce(Finding) -> Option<Finding>,
+    ) {
         let Some(outgoing) = self.outgoing(&waiting.notice) else {
             return;
         };

@@ -98,8 +98,10 @@ pub(super) fn open_or_update(
         open.finding.brake = if is_repeat { last_brake } else { None };
     } else {
         is_repeat &= !is_news_of_the_brake(last_brake.as_ref(), told.brake.as_ref());
-        // A read in passing may give the brake nothing to say. What was told stays, so that it is not told again.
-        if is_repeat && told.brake.is_none() && !judge.is_settled(&told) {
+        // The brake may have nothing to say for a while: of a read in passing, or of this one among the findings about
+        // the same rules. What was told stays, so that it is not told again.
+        let may_say_more = !judge.is_settled(&told) || judge.braking.is_some();
+        if is_repeat && told.brake.is_none() && may_say_more {
             open.finding.brake = last_brake;
         }
     }

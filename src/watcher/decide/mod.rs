@@ -163,7 +163,7 @@ fn judge(
     approval::excuse_steps_of_deletion(record, &reading, &mut violations);
     violations.extend(checks::unreadable(&reading.scope, reads));
 
-    let has_overwritten = brake::find_overwritten(&mut record.memory.chronicle, &reading, settle);
+    let overwritten = brake::find_overwritten(&mut record.memory.chronicle, &reading, settle);
     let braking = brake::plan(context, record, &reading, &moved, &violations);
     let judge = Judge {
         context,
@@ -171,10 +171,10 @@ fn judge(
         reading: &reading,
         moved: &moved,
         braking: braking.as_ref(),
-        has_overwritten,
+        has_overwritten: overwritten.is_some(),
     };
     let update = judge.update(&violations);
-    let notes = notes::gather(context, record, &reading, &moved);
+    let notes = notes::gather(context, record, &reading, &moved, overwritten.as_ref());
 
     let mut draft = Draft::new(record, context.now);
     notes::tell(context, record, &mut draft, &reading, &notes);

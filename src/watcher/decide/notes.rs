@@ -33,12 +33,14 @@ pub(super) struct Note<'a> {
     pub undo: Option<RulesId>,
 }
 
-/// Every note that this read calls for, exempted ones too.
+/// Every note that this read calls for, exempted ones too. `overwritten` is a put that the brake has just been found to
+/// have replaced.
 pub(super) fn gather<'a>(
     context: Context,
     record: &Record,
     reading: &Reading,
     moved: &'a Moved,
+    overwritten: Option<&'a Put>,
 ) -> Vec<Note<'a>> {
     let notes = Notes {
         context,
@@ -47,6 +49,11 @@ pub(super) fn gather<'a>(
         chronicle: &record.memory.chronicle,
     };
     let mut all = notes.approved(moved);
+    all.extend(
+        overwritten
+            .into_iter()
+            .flat_map(|put| notes.overwritten(put)),
+    );
     if reading.observed[Setting::Lifecycle].settled {
         let is_new = record.memory.creator.is_some();
         if is_new && (record.memory.is_in_grace() || moved.are_first_rules) {
@@ -54,7 +61,7 @@ pub(super) fn gather<'a>(
         }
         all.extend(notes.by_owner(moved));
         all.extend(notes.against_rules_in_force(moved));
-        all.extend(notes.harm_that_is_over());
+        all.extend(notes.harm_that_is_over(moved));
     }
     for note in &mut all {
         let rules = note.rules.as_ref().or(reading.rules());
@@ -140,9 +147,34 @@ impl Notes<'_> {
         moved.approved.iter().map(note).collect()
     }
 
+    /// Nobody can accept approved rules that break a floor with `brake`, so they get the floor's finding and no note.
+    fn is_approval_void(&self, moved: &Moved) -> bool {
+        moved.rules_approved_by.is_some() && self.chronicle.forbidden.is_some()
+    }
+
+    /// While the brake holds, its findings tell of a change that it overwrote. Afterwards, what is left to tell is the
+    /// objects that the change would have spared.
+    fn overwritten<'a>(&self, put: &'a Put) -> Vec<Note<'a>> {
+        let (None, Some(theirs), Some(read)) =
+            (&self.chronicle.braked, &put.rules, self.reading.rules())
+        else {
+            return Vec::new();
+        };
+        let actor = put.by.as_ref().and_then(|by| by.actor.as_deref());
+        let note = |violation| Note {
+            violation,
+            standing: Standing::Overwrote(actor),
+            by: None,
+            rules: None,
+            undo: None,
+        };
+        let widenings = self.widenings(theirs, read, Among::All);
+        widenings.into_iter().map(note).collect()
+    }
+
     fn by_owner<'a>(&self, moved: &Moved) -> Vec<Note<'a>> {
-        // An approval has its own note, unless nobody can accept the approved rules.
-        let is_approved = moved.rules_approved_by.is_some() && self.chronicle.forbidden.is_none();
+        // An approval has its own note.
+        let is_approved = moved.rules_approved_by.is_some() && !self.is_approval_void(moved);
         let (Some(theirs), false) = (&moved.owners_rules, is_approved) else {
             return Vec::new();
         };
@@ -219,7 +251,7 @@ impl Notes<'_> {
     }
 
     /// Rules that have come and gone since the last settled read may have deleted objects meanwhile.
-    fn harm_that_is_over<'a>(&self) -> Vec<Note<'a>> {
+    fn harm_that_is_over<'a>(&self, moved: &Moved) -> Vec<Note<'a>> {
         let (Some(in_force), Some(now_read)) = (self.in_force(), &self.reading.present.lifecycle)
         else {
             return Vec::new();
@@ -230,7 +262,13 @@ impl Notes<'_> {
         let unseen = puts.filter_map(|put| self.stood_unseen(put));
         let mut notes = Vec::new();
         for (rules, by, stood) in seen.chain(unseen) {
-            for violation in self.widenings(in_force, rules, Among::GoneFrom(now_read)) {
+            // What the present rules still do is told of them, unless a void approval hides it.
+            let among = if self.is_approval_void(moved) && self.reading.rules() != Some(rules) {
+                Among::All
+            } else {
+                Among::GoneFrom(now_read)
+            };
+            for violation in self.widenings(in_force, rules, among) {
                 notes.push(Note {
                     violation,
                     standing: Standing::Over(stood),

@@ -14,7 +14,7 @@ use jiff::Timestamp;
 use super::{Context, Look, conclude::Waiting, draft::Draft, firing::Firing};
 use crate::{
     domain::{
-        model::{FindingKey, Setting, Trigger, time::Seconds},
+        model::{Finding, FindingKey, Setting, Trigger, time::Seconds},
         wording::repair::Obstacle,
     },
     watcher::record::{Intent, Record, Repair, WHOLE, key_of},
@@ -115,6 +115,14 @@ pub(super) fn queue(
         outgoing.intents.push(Intent {
             announced: earlier.intent.announced,
             ..intent
+        });
+        // The accepted rules may have moved since, and the advice must be about the undo that is offered.
+        record.rewrite(&earlier, |waiting| {
+            Some(Finding {
+                fix: firing.told.fix.clone(),
+                undo: firing.told.undo.clone(),
+                ..waiting
+            })
         });
         return false;
     }

@@ -46,6 +46,10 @@ pub struct Chronicle {
     pub first_cleanup: Option<RulesId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub braked: Option<Braked>,
+    /// The brake's last write once its findings have ended, while the bucket still has it. The event of a change that
+    /// it replaced may yet come.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub released: Option<Braked>,
     /// Harmful rules that are not yet in the history.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub harmful_sets: Vec<HarmfulSet>,

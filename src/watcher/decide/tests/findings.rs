@@ -274,3 +274,34 @@ fn a_failed_read_of_the_versioning_lifts_no_veto() {
     script.sweep(100);
     assert!(script.record.has_forbidden_rules());
 }
+
+#[test]
+fn a_dry_run_is_not_told_again_after_an_owner_has_put_the_same_breach_of_the_floor() {
+    let mut script = Script::knowing(
+        "lifecycle: {protect: {owners: '*:role/admin'}, keep: {prefix: db/, days: 10}, brake: true}",
+    );
+    script.config.brake = BrakeSwitch::new(BrakeMode::DryRun, "*").unwrap();
+    // The puts differ only in a harmless rule, so the findings stay the same.
+    let breach = |days: u32| -> std::rc::Rc<Lifecycle> {
+        let rules = json!({"Rules": [
+            {"Status": "Enabled", "Prefix": "db/", "Expiration": {"Days": 3}},
+            {"Status": "Enabled", "Prefix": "logs/", "Expiration": {"Days": 3}},
+            {"Status": "Enabled", "AbortIncompleteMultipartUpload": {"DaysAfterInitiation": days}},
+        ]});
+        serde_json::from_value(rules).unwrap()
+    };
+    let put = |days| ChangeKind::Lifecycle(Claim::Exactly(breach(days)));
+    script.reads.lifecycle = Read::Value(breach(1));
+    script.hear((50, 50), "terraform", put(1));
+    script.settle(60);
+    let told = script.record.open_findings();
+    assert!(told.len() == 2 && told.iter().all(|it| it.brake.is_some()));
+
+    // While the rules are the owner's, the brake answers only the floor's finding.
+    script.reads.lifecycle = Read::Value(breach(2));
+    let mut news = script.hear((100, 100), "admin", put(2));
+    news.extend(script.settle(120));
+    script.reads.lifecycle = Read::Value(breach(3));
+    news.extend(script.settle(200));
+    assert_eq!(news, NOTHING);
+}

@@ -207,3 +207,20 @@ fn a_brake_that_only_seemed_to_fail_is_not_forgotten_when_its_retry_finds_the_ru
     let brake = script.record.open[0].finding.brake.as_ref();
     assert_eq!(brake.unwrap().state, BrakeState::Applied);
 }
+
+#[test]
+fn a_notice_that_waited_for_the_brake_offers_the_rules_that_are_accepted_by_then() {
+    let mut script = Script::knowing("lifecycle: {protect: true, brake: true}");
+    script.config.brake = BrakeSwitch::new(BrakeMode::On, "*").unwrap();
+    script.reads.lifecycle = Read::Value(expiring(3));
+    script.sweep(50);
+    script.decide(60, &by_sweep());
+    assert_eq!(script.record.repairs_due().len(), 1);
+
+    let mut accepted = script.reads.settings();
+    accepted.lifecycle = Some(expiring(77));
+    script.record.accept(&accepted, &Default::default(), at(71));
+    assert_eq!(script.settle(90), ["lifecycle-widened:open"]);
+    let undo = format!("{:?}", script.last_finding().undo);
+    assert!(undo.contains(":77"), "{undo}");
+}

@@ -35,6 +35,18 @@ impl World {
         assert!(finish(stored.commit(&self.sandbox)).unwrap());
     }
 
+    fn approve_rules(&mut self, rules: &[Value]) {
+        let lifecycle = serde_json::from_value(json!({"Rules": rules})).unwrap();
+        let plan = Planned {
+            lifecycle: Some(Rc::new(lifecycle)),
+            ..Planned::default()
+        };
+        let mut stored = self.stored();
+        let now = self.sandbox.now();
+        stored.record.approve(&plan, &Default::default(), now);
+        assert!(finish(stored.commit(&self.sandbox)).unwrap());
+    }
+
     fn get_no_answer_to_the_brake(&mut self) {
         let harm = self.put_rules(&wipe(), "terraform");
         let failure = Failure::Transient("InternalError".into());
@@ -112,6 +124,27 @@ fn an_overwritten_change_is_told_even_if_the_finding_ends_as_it_is_learned_of() 
 }
 
 #[test]
+fn after_the_finding_has_ended_an_overwritten_change_is_told_if_it_spared_objects() {
+    for (days, news) in [(900, &["lifecycle-widened:noted"][..]), (2, &NOTHING)] {
+        let mut world = braking(BRAKED);
+        let harmful = [expiry(3, "tmp/"), expiry(1, "db/")];
+        let harm = world.put_rules(&harmful, "terraform");
+        let late = world.put_rules(&[expiry(days, "tmp/")], "admin");
+        // Reads still show the harmful rules.
+        world.put_rules(&harmful, "nobody");
+        assert_eq!(world.send([harm]), WIDENED);
+        world.accept_quietly();
+        assert_eq!(world.sweep(), ["lifecycle-widened:accepted"]);
+        assert_eq!(world.sweep(), ["lifecycle-relaxed"]);
+
+        assert_eq!(world.send([late.clone()]), news);
+        let names_them = world.lead().fix.contains("role/admin, which spared");
+        assert_eq!(names_them, !news.is_empty(), "{}", world.lead().fix);
+        assert_eq!(world.send([late]), NOTHING);
+    }
+}
+
+#[test]
 fn the_harms_own_event_is_no_overwritten_change_even_if_it_is_late_and_has_no_body() {
     let mut world = braking(BRAKED);
     let mut harm = world.put_rules(&wipe(), "terraform");
@@ -151,18 +184,23 @@ fn an_owners_cut_is_told_although_an_approved_breach_of_the_floor_has_replaced_i
         "lifecycle: {protect: {owners: '*:role/admin'}, keep: {prefix: db/, days: 365}, brake: true}",
     );
     let breach = [expiry(1, "tmp/"), expiry(1, "db/")];
-    let plan = Planned {
-        lifecycle: Some(Rc::new(
-            serde_json::from_value(json!({"Rules": breach})).unwrap(),
-        )),
-        ..Planned::default()
-    };
-    let mut stored = world.stored();
-    let now = world.sandbox.now();
-    stored.record.approve(&plan, &Default::default(), now);
-    assert!(finish(stored.commit(&world.sandbox)).unwrap());
+    world.approve_rules(&breach);
 
     let cut = world.put_rules(&[expiry(2, "tmp/")], "admin");
+    let applied = world.put_rules(&breach, "terraform");
+    let news = world.send([cut, applied]);
+    assert!(news.contains(&"lifecycle-widened:noted".into()), "{news:?}");
+}
+
+#[test]
+fn a_cut_that_stood_is_told_although_an_approved_breach_of_the_floor_goes_further() {
+    let mut world =
+        braking("lifecycle: {protect: true, keep: {prefix: db/, days: 10}, brake: true}");
+    let breach = [expiry(3, "")];
+    world.approve_rules(&breach);
+
+    let cut = world.put_rules(&[expiry(3, "tmp/"), expiry(20, "")], "terraform");
+    world.wait(600);
     let applied = world.put_rules(&breach, "terraform");
     let news = world.send([cut, applied]);
     assert!(news.contains(&"lifecycle-widened:noted".into()), "{news:?}");

@@ -274,6 +274,15 @@ pub fn what_it_overwrote_is_told(case: &Case) -> Result<()> {
     }
     let later = case.notices.iter().filter(|it| it.published >= ours.time);
     let mut findings = later.flat_map(|notice| &notice.findings);
+    // Once the brake's finding has ended, the change is told only if it would have spared some object.
+    let has_ended = findings
+        .clone()
+        .any(|it| it.status == "resolved" && it.mentions("the brake had stopped"));
+    let versioning = case.story.character.first.versioning;
+    let spared = rules::sooner(&ours.rules().rules, &theirs.rules().rules, versioning);
+    if has_ended && (spared.is_empty() || case.is_exempt("lifecycle-widened", ours.time)) {
+        return Ok(());
+    }
     // Events do not show which of two writes in one second came last.
     let second = theirs.time.whole_second();
     let writes = case.story.writes_of(Part::Lifecycle);
