@@ -46,7 +46,8 @@ pub(super) fn authored(
     events: &[Heard<Edit>],
 ) -> Option<RulesId> {
     let braked = memory.chronicle.braked.as_ref()?;
-    if !braked.explains(actual?) {
+    // Events are forgotten once they have settled, so they count even while the rules cannot be read.
+    if actual.is_some_and(|actual| !braked.explains(actual)) {
         return None;
     }
     let wrote = Some(Value::Rules(braked.wrote.clone()));
@@ -59,7 +60,7 @@ pub(super) fn authored(
         memory.chronicle.braked = None;
         return None;
     }
-    Some(braked.authored.clone())
+    actual.map(|_| braked.authored.clone())
 }
 
 /// Whether somebody who put the same rules as the brake at that time has made them their own.

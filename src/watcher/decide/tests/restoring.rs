@@ -224,3 +224,23 @@ fn a_notice_that_waited_for_the_brake_offers_the_rules_that_are_accepted_by_then
     let undo = format!("{:?}", script.last_finding().undo);
     assert!(undo.contains(":77"), "{undo}");
 }
+
+#[test]
+fn a_person_who_does_what_the_brake_failed_to_is_heard_while_the_rules_cannot_be_read() {
+    let mut script = Script::knowing("lifecycle: {protect: true, brake: true}");
+    script.config.brake = BrakeSwitch::new(BrakeMode::On, "*").unwrap();
+    script.reads.lifecycle = Read::Value(expiring(3));
+    script.sweep(50);
+    script.decide(60, &by_sweep());
+    let failed = |_: &Repair| Outcome::Failed("timeout".into());
+    script.record.conclude(failed, at(60), SETTLE);
+
+    let off = Disarmed::new(expiring(3), [0]).written();
+    script.reads.lifecycle = Read::Refused("AccessDenied".into());
+    let put = ChangeKind::Lifecycle(Claim::Exactly(off.clone()));
+    script.hear((70, 70), "admin", put);
+    script.settle(90);
+    script.reads.lifecycle = Read::Value(off);
+    let news = script.settle(200);
+    assert_eq!(news, ["lifecycle-widened:fixed", "unreadable:fixed"]);
+}
