@@ -101,13 +101,21 @@ fn may_pass_as_ours(case: &Case, put: &Write) -> bool {
     put.logged != Logged::Whole || is_tied || is_misread
 }
 
-/// The rules that an owner wrote, where the lifecycle has owners.
-fn owners_rules<'a>(case: &Case<'a>) -> impl Iterator<Item = Rc<Lifecycle>> {
-    let has_owners = case.story.character.has_lifecycle_owners;
-    let writes = case.story.writes_of(Part::Lifecycle);
-    writes
-        .filter(move |it| has_owners && it.by == Writer::Owner)
-        .map(Write::rules)
+/// The rules that an owner wrote, where the lifecycle has owners, and those that nothing tells from an owner's: where
+/// the owner's event has no body a later read supplies it, and that shows the next put if its event is lost.
+fn owners_rules(case: &Case) -> Vec<Rc<Lifecycle>> {
+    let mut rules = Vec::new();
+    let mut is_unclear = false;
+    for write in case.story.writes_of(Part::Lifecycle) {
+        let is_owners = case.story.character.has_lifecycle_owners && write.by == Writer::Owner;
+        if is_owners || (is_unclear && write.logged == Logged::Never) {
+            rules.push(write.rules());
+        }
+        if write.logged != Logged::Never {
+            is_unclear = is_owners && write.logged == Logged::WithoutBody;
+        }
+    }
+    rules
 }
 
 /// What a rule, standing alone, does sooner than the accepted ones: anything at all, and anything under the floor.
@@ -176,6 +184,7 @@ fn harmful_rules(case: &Case) -> Vec<Option<String>> {
         false => Versioning::Unversioned,
     };
     let allowed = case.story.allowed.iter().map(|(_, it)| &it.lifecycle.rules);
+    let owners = owners_rules(case);
     let is_harmful = |rule: &&Rule| {
         let mut harm = Harm::of(rule, &accepted, versioning);
         // An owner's or an approved change is braked only where it breaks a floor. An approval is of what rules do, so
@@ -185,7 +194,7 @@ fn harmful_rules(case: &Case) -> Vec<Option<String>> {
                 && rules::sooner(slice::from_ref(rule), allowed, versioning).is_empty();
             is_shadowed || allowed.contains(rule)
         };
-        let is_owners = owners_rules(case).any(|rules| rules.rules.contains(rule));
+        let is_owners = owners.iter().any(|rules| rules.rules.contains(rule));
         harm.widens &= !is_owners && !allowed.clone().any(covers);
         harm.is_braked(case, case.world.now())
     };
