@@ -65,6 +65,22 @@ fn an_incident_is_there_from_the_first_notice_until_long_after_the_mending() {
 }
 
 #[test]
+fn rules_that_stand_get_their_end_however_many_came_before_them() {
+    let mut world = World::knowing("lifecycle: {protect: true}", &good(), &[]);
+    let mut late_events = Vec::new();
+    for prefix in ["a/", "b/", "c/", "d/", "e/"] {
+        late_events.push(world.put_rules(&[expiry(1, prefix)], "terraform"));
+        world.wait(300);
+    }
+    late_events.push(world.put_rules(&[expiry(1, "last/")], "terraform"));
+    world.send(late_events);
+    world.change(&good(), "admin");
+    let harmful = incidents(&world).remove(0).harmful;
+    assert_eq!(harmful.len(), 6);
+    assert!(harmful.iter().all(|it| it.until.is_some()));
+}
+
+#[test]
 fn the_brake_ends_it() {
     let mut world = braking("lifecycle: {protect: true, brake: true}");
     world.change(&wipe(), "terraform");
