@@ -183,8 +183,8 @@ impl<P: Ports> Invocation<'_, P> {
                 );
                 return Ok(None);
             };
-            let known = stored.as_ref().and_then(|it| it.record.known_bucket());
-            let (look, deserves_record) = match self.explain_refusal(check, known, look).await? {
+            let record = stored.as_ref().map(|it| &it.record);
+            let (look, deserves_record) = match self.explain_refusal(check, record, look).await? {
                 // An event's bucket may be missing only because it is too new to be read.
                 Whose::Ours(look) => {
                     let is_there = look.snapshot != Snapshot::Missing;

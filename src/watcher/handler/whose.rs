@@ -5,10 +5,11 @@ use anyhow::{Context, Result};
 
 use super::{Invocation, job::CheckJob, variables::Swept};
 use crate::{
-    domain::model::{Bucket, Read, Snapshot},
+    domain::model::{Read, Snapshot},
     watcher::{
         decide::Look,
         ports::{Failure, Ports},
+        record::Record,
     },
 };
 
@@ -32,10 +33,10 @@ impl<P: Ports> Invocation<'_, P> {
     pub(super) async fn explain_refusal(
         &self,
         check: &CheckJob,
-        known: Option<&Bucket>,
+        record: Option<&Record>,
         mut look: Look,
     ) -> Result<Whose> {
-        if let Some(known) = known
+        if let Some(known) = record.and_then(Record::known_bucket)
             && known.account != look.bucket.account
             && shows_nothing(&look)
         {
@@ -43,15 +44,30 @@ impl<P: Ports> Invocation<'_, P> {
             look = self.look(known, look.began).await;
         }
         let was_just_listed = check.trigger.is_sweep() && !check.unlisted && check.due.is_none();
-        if !is_refused(&look) || was_just_listed || self.may_own(&look.bucket).await? {
+        if was_just_listed || self.may_be_ours(&look).await? {
             return Ok(Whose::Ours(look));
+        }
+        // The name may have gone to another of our accounts. If checks that still name the old one found it missing,
+        // the new bucket would never settle.
+        if let Some(sighted) = record.and_then(Record::sighted_bucket)
+            && sighted.account != look.bucket.account
+            && self.watches(&sighted.account)
+        {
+            let there = self.look(sighted, look.began).await;
+            if self.may_be_ours(&there).await? {
+                return Ok(Whose::Ours(there));
+            }
         }
         look.snapshot = Snapshot::Missing;
         Ok(Whose::Strangers(look))
     }
 
-    /// `false` only if the account's listing proves that it has no such bucket.
-    async fn may_own(&self, bucket: &Bucket) -> Result<bool> {
+    /// `false` only if the look was refused, and the account's listing proves that it has no such bucket.
+    async fn may_be_ours(&self, look: &Look) -> Result<bool> {
+        if !is_refused(look) {
+            return Ok(true);
+        }
+        let bucket = &look.bucket;
         let listing = match self
             .ports
             .list(&bucket.account, Some(&bucket.name), None)

@@ -216,6 +216,12 @@ impl Record {
         }
     }
 
+    /// The bucket, if it was there at the last look, settled or not.
+    pub fn sighted_bucket(&self) -> Option<&Bucket> {
+        self.bucket()
+            .filter(|_| self.existence.exists.seen == Some(true))
+    }
+
     /// Worst first.
     pub fn open_findings(&self) -> Vec<Finding> {
         let mut findings: Vec<Finding> =

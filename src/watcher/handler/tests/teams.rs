@@ -8,7 +8,11 @@ use crate::{
         model::{Attribute, Bucket, Topic},
         policy::Policy,
     },
-    watcher::{event::testing::REGION, handler::variables::Swept, sandbox::Contents},
+    watcher::{
+        event::testing::{ACCOUNT, REGION},
+        handler::variables::Swept,
+        sandbox::Contents,
+    },
 };
 
 const MEMBER: &str = "444455556666";
@@ -175,4 +179,22 @@ fn an_account_that_no_sweep_ever_covered_can_leave_too() {
             .sweep()
             .contains(&"versioning-state:unwatched".to_owned())
     );
+}
+
+#[test]
+fn checks_that_name_its_old_account_do_not_hide_a_bucket_that_was_remade_in_another() {
+    let mut world = World::knowing("versioning: {allow: enabled}", &[], &[]);
+    let deletion = world.call("DeleteBucket", json!({}), "admin");
+    world.handle(deletion).unwrap();
+    let remade = Bucket::new("data", MEMBER, REGION);
+    world.sandbox.add(remade.clone(), Contents::default());
+    for account in [MEMBER, ACCOUNT].repeat(40) {
+        world.wait(20);
+        let request = json!({"bucket": "data", "account": account, "region": REGION});
+        world.handle(request).unwrap();
+    }
+
+    let record = world.stored().record;
+    assert_eq!(record.known_bucket(), Some(&remade));
+    assert_eq!(record.open_findings().len(), 1);
 }
