@@ -31,8 +31,8 @@ pub struct Schedule {
 pub enum Attempt {
     /// The first try of an event, or of a message that came no earlier than it was due.
     First,
-    /// A retry or a request, which cannot know that an earlier try lived to keep its promise; or a message that came
-    /// early, and may itself be the promised wake-up.
+    /// A retry, a request or a second try at the commit, which cannot know that an earlier try kept its promise; or a
+    /// message that came early, and may itself be the promised wake-up.
     Doubtful,
 }
 

@@ -70,13 +70,13 @@ impl IncomingCheck {
         }
     }
 
-    fn attempt(&self, began: Timestamp) -> Attempt {
+    fn attempt(&self, decided: &Decided) -> Attempt {
         let is_first_try = matches!(
             self.arrival,
             Arrival::Event | Arrival::Queue { is_retry: false }
         );
-        let is_early = self.check.due.is_some_and(|due| began < due);
-        if is_first_try && !is_early {
+        let is_early = self.check.due.is_some_and(|due| decided.look.began < due);
+        if is_first_try && !is_early && !decided.has_lost_a_race {
             Attempt::First
         } else {
             Attempt::Doubtful
@@ -91,6 +91,8 @@ struct Decided {
     holds_lease: bool,
     /// The first time at which the record was due before. Whoever made it so has queued a wake-up.
     promised: Option<Timestamp>,
+    /// A write that was answered late can seem a lost race, and then the promise is this invocation's own.
+    has_lost_a_race: bool,
 }
 
 impl<P: Ports> Invocation<'_, P> {
@@ -150,7 +152,7 @@ impl<P: Ports> Invocation<'_, P> {
             promised: decided.promised,
             recheck,
             foreign_lease,
-            attempt: incoming.attempt(began),
+            attempt: incoming.attempt(&decided),
             has_failed: failure.is_some(),
             chain: check.chain,
         };
@@ -218,16 +220,12 @@ impl<P: Ports> Invocation<'_, P> {
                 &stored.record,
                 decision.missed_events,
             );
-            // A write that was answered late can seem a lost race, and then `before` is this invocation's own.
-            let promised = match attempt {
-                0 => before.next_due(Timestamp::MIN, self.setup.config.settle),
-                _ => None,
-            };
             return Ok(Some(Decided {
                 stored,
                 look,
                 holds_lease,
-                promised,
+                promised: before.next_due(Timestamp::MIN, self.setup.config.settle),
+                has_lost_a_race: attempt > 0,
             }));
         }
         bail!("others keep writing its record")
