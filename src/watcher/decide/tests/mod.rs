@@ -1,6 +1,7 @@
 //! Decisions on reads that each test dictates: stale, failed, or in the same second as an event.
 
 mod approving;
+mod braking;
 mod findings;
 mod lifetime;
 mod restoring;

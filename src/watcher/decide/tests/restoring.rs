@@ -1,5 +1,4 @@
 use super::*;
-use crate::domain::{lifecycle::Disarmed, model::BrakeState, policy::BrakeMode};
 
 const PINNED: &str = "tags: {protect: {Key: {value: first, restore: true}}}";
 const OWNED: &str = "tags: {protect: {Key: {owners: '*:role/admin', restore: true}}}";
@@ -184,63 +183,4 @@ fn a_refused_restore_is_tried_again_by_a_sweep_but_not_at_once_by_a_wake_up() {
         assert_eq!(script.record.repairs_due().len(), usize::from(is_tried));
         assert!(script.record.open[0].finding.restore_error.is_some() || is_tried);
     }
-}
-
-#[test]
-fn a_brake_that_only_seemed_to_fail_is_not_forgotten_when_its_retry_finds_the_rules_off() {
-    let mut script = Script::knowing("lifecycle: {protect: true, brake: true}");
-    script.config.brake = BrakeSwitch::new(BrakeMode::On, "*").unwrap();
-    script.reads.lifecycle = Read::Value(expiring(3));
-    script.sweep(50);
-    for (second, outcome) in [
-        (60, Outcome::Failed("timeout".into())),
-        (61, Outcome::Overtaken),
-    ] {
-        script.decide(second, &by_sweep());
-        assert_eq!(script.record.repairs_due().len(), 1);
-        script
-            .record
-            .conclude(|_| outcome.clone(), at(second), SETTLE);
-    }
-    script.reads.lifecycle = Read::Value(Disarmed::new(expiring(3), [0]).written());
-    script.settle(80);
-    let brake = script.record.open[0].finding.brake.as_ref();
-    assert_eq!(brake.unwrap().state, BrakeState::Applied);
-}
-
-#[test]
-fn a_notice_that_waited_for_the_brake_offers_the_rules_that_are_accepted_by_then() {
-    let mut script = Script::knowing("lifecycle: {protect: true, brake: true}");
-    script.config.brake = BrakeSwitch::new(BrakeMode::On, "*").unwrap();
-    script.reads.lifecycle = Read::Value(expiring(3));
-    script.sweep(50);
-    script.decide(60, &by_sweep());
-    assert_eq!(script.record.repairs_due().len(), 1);
-
-    let mut accepted = script.reads.settings();
-    accepted.lifecycle = Some(expiring(77));
-    script.record.accept(&accepted, &Default::default(), at(71));
-    assert_eq!(script.settle(90), ["lifecycle-widened:open"]);
-    let undo = format!("{:?}", script.last_finding().undo);
-    assert!(undo.contains(":77"), "{undo}");
-}
-
-#[test]
-fn a_person_who_does_what_the_brake_failed_to_is_heard_while_the_rules_cannot_be_read() {
-    let mut script = Script::knowing("lifecycle: {protect: true, brake: true}");
-    script.config.brake = BrakeSwitch::new(BrakeMode::On, "*").unwrap();
-    script.reads.lifecycle = Read::Value(expiring(3));
-    script.sweep(50);
-    script.decide(60, &by_sweep());
-    let failed = |_: &Repair| Outcome::Failed("timeout".into());
-    script.record.conclude(failed, at(60), SETTLE);
-
-    let off = Disarmed::new(expiring(3), [0]).written();
-    script.reads.lifecycle = Read::Refused("AccessDenied".into());
-    let put = ChangeKind::Lifecycle(Claim::Exactly(off.clone()));
-    script.hear((70, 70), "admin", put);
-    script.settle(90);
-    script.reads.lifecycle = Read::Value(off);
-    let news = script.settle(200);
-    assert_eq!(news, ["lifecycle-widened:fixed", "unreadable:fixed"]);
 }
